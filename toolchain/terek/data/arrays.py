@@ -1,0 +1,74 @@
+"""Bring arrays, lists and data frames into the shape of a table."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from terek.data.columns import Column, as_cells, read_column
+from terek_sim.errors import TerekError
+
+
+def as_frame(
+    features: ArrayLike | pd.DataFrame, labels: ArrayLike | None, name: str
+) -> pd.DataFrame:
+    """Return one row a sample and distinct text names, with any labels last."""
+    frame = features if isinstance(features, pd.DataFrame) else _flattened(features, name)
+    if frame.empty:
+        raise TerekError(f"There are no values in {name}: its shape is {frame.shape}.")
+    if isinstance(frame.columns, pd.RangeIndex):
+        names = [f"x{index}" for index in range(frame.shape[1])]
+    else:
+        names = [str(column).strip() for column in frame.columns]
+    frame = frame.set_axis(names, axis="columns").reset_index(drop=True)
+    if frame.columns.has_duplicates:
+        twice = frame.columns[frame.columns.duplicated()][0]
+        raise TerekError(f"Two columns of {name} are called {twice!r}. Rename one of them.")
+    if labels is None:
+        return frame
+    values = _as_array(labels, name)
+    if values.shape not in {(len(frame),), (len(frame), 1)}:
+        raise TerekError(
+            f"There are {len(frame)} samples in {name}, but the labels have the shape "
+            f"{values.shape}. Give one label for each sample."
+        )
+    label = labels.name if isinstance(labels, pd.Series) else None
+    label = label.strip() if isinstance(label, str) and label.strip() else "label"
+    while label in names:
+        label += "_"
+    return pd.concat([frame, pd.Series(values.ravel(), name=label)], axis="columns")
+
+
+def read_series(series: "pd.Series[Any]") -> Column:
+    if series.dtype.kind in "fiu":
+        values = series.to_numpy(dtype=np.float64, na_value=np.nan)
+        # Larger whole numbers go by way of text, which keeps their digits.
+        if series.dtype.kind == "f" or not (np.abs(values) >= 2**53).any():
+            return Column(values)
+    if series.dtype.kind == "c":
+        raise TerekError(f"Column {series.name!r} holds complex numbers. Give real ones.")
+    texts = [
+        cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in series
+    ]
+    cells = as_cells(texts)
+    cells[series.isna().to_numpy()] = ""
+    column = read_column(cells)
+    if column.marks == ".," and (np.strings.find(cells, ",") >= 0).any():
+        # Nothing here says what 1,234 means, so it stays text until a number is asked for.
+        return Column(np.where(np.isnan(column.values), None, cells.astype(object)))  # type: ignore[call-overload]
+    return column
+
+
+def _flattened(features: ArrayLike, name: str) -> pd.DataFrame:
+    samples = _as_array(features, name)
+    if samples.ndim == 0 or samples.size == 0:
+        raise TerekError(f"There are no samples in {name}. Give an array with one row a sample.")
+    return pd.DataFrame(samples.reshape(len(samples), -1))
+
+
+def _as_array(values: ArrayLike, name: str) -> NDArray[Any]:
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise TerekError(f"The rows of {name} differ in length. Make them all the same.") from None

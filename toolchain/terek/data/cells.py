@@ -1,0 +1,55 @@
+"""What the text of one cell means: a gap, a number or a word."""
+
+import re
+import unicodedata
+
+GAPS = frozenset(
+    {"", "?", "NA", "na", "N/A", "n/a", "N/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"}
+)
+# Gaps among numbers, but fair names for a class or a category. In lower case.
+GAPS_AMONG_NUMBERS = frozenset(
+    {"none", "null", "na", "n.a.", "missing", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "."}
+)
+GROUP_MARKS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019"
+OTHER_MARK = {".": ",", ",": "."}
+
+
+def _number_pattern(decimal_mark: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{OTHER_MARK[decimal_mark]}{GROUP_MARKS}]\d{{3}})+"
+    digits = rf"(?:\d+|{grouped})(?:[{decimal_mark}]\d*)?|[{decimal_mark}]\d+"
+    return re.compile(rf"[-+\u2212]?(?:(?:{digits})(?:e[-+]?\d+)?|inf|infinity)", re.I | re.A)
+
+
+NUMBER_WITH_MARK = {mark: _number_pattern(mark) for mark in OTHER_MARK}
+_PLAIN_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?", re.A)
+_CODE = re.compile(r"-?(?:0\d+|\d{16,})", re.A)
+
+
+def fold(text: str) -> str:
+    """Return the form in which names are compared: no letter case, no spare spaces."""
+    return " ".join(unicodedata.normalize("NFC", text.casefold()).split())
+
+
+def is_gap(cell: str) -> bool:
+    """Whether the cell is a gap when it stands among numbers."""
+    return cell in GAPS or cell.lower() in GAPS_AMONG_NUMBERS
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number, with either decimal mark."""
+    return any(pattern.fullmatch(cell) for pattern in NUMBER_WITH_MARK.values())
+
+
+def is_word(cell: str) -> bool:
+    return not is_gap(cell) and not is_number(cell)
+
+
+def spell_number(value: float) -> str:
+    return str(int(value)) if value.is_integer() and abs(value) < 1e16 else repr(value)
+
+
+def spell(cell: str) -> str:
+    """Return the canonical text of a cell. Codes such as 007 and long ids stay as written."""
+    if _PLAIN_NUMBER.fullmatch(cell) and not _CODE.fullmatch(cell):
+        return spell_number(float(cell))
+    return cell

@@ -1,0 +1,183 @@
+"""A table of samples, with its split and the means to point at a faulty cell."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from terek.data.arrays import as_frame, read_series
+from terek.data.cells import fold, is_gap, is_number, is_word, spell, spell_number
+from terek.data.columns import Column, as_cells, read_column
+from terek_sim.errors import TerekError
+
+_AMOUNT = re.compile(r"[-+]?[$€£¥] ?[-+]?[\d.,]+|[-+]?[\d.,]+ ?[%$€£¥]")
+_MEASUREMENT = re.compile(r"[-+]?\d[\d.,]*\D{1,9}")
+_FEW_CATEGORIES = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Samples as rows. A column is float64 with NaN for gaps, or text with None for gaps."""
+
+    table: pd.DataFrame
+    name: str = "the data"
+    is_test: NDArray[np.bool_] | None = None
+    #: For messages: each row's number in its source, and what the source calls a row.
+    row_numbers: NDArray[np.int64] | None = field(default=None, repr=False)
+    row_noun: str = field(default="row", repr=False)
+    #: The text of those columns of numbers that say more than their values, such as 007.
+    written: Mapping[str, NDArray[np.object_]] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        features: ArrayLike | pd.DataFrame,
+        labels: ArrayLike | None = None,
+        *,
+        name: str = "the data",
+    ) -> "Dataset":
+        """Wrap data in memory. Unnamed features are x0, x1, ...; the labels come last."""
+        frame = as_frame(features, labels, name)
+        return cls.from_columns({str(key): read_series(frame[key]) for key in frame}, name)
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, Column], name: str) -> "Dataset":
+        series = {
+            key: pd.Series(column.values, dtype=column.values.dtype, copy=False)
+            for key, column in columns.items()
+        }
+        written = {key: c.written for key, c in columns.items() if c.written is not None}
+        return cls(pd.DataFrame(series, copy=False), name, written=written)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def take(self, rows: ArrayLike | slice) -> "Dataset":
+        """Return the rows picked by positions, a mask or a slice."""
+        picked = np.arange(len(self))[rows if isinstance(rows, slice) else _as_index(rows)]
+        return replace(
+            self,
+            table=self.table.iloc[picked].reset_index(drop=True),
+            is_test=None if self.is_test is None else self.is_test[picked],
+            row_numbers=picked + 1 if self.row_numbers is None else self.row_numbers[picked],
+            written={key: texts[picked] for key, texts in self.written.items()},
+        )
+
+    def training_part(self) -> "Dataset":
+        """Return the training rows, as data without a split; all rows if there is no split."""
+        return self if self.is_test is None else replace(self.take(~self.is_test), is_test=None)
+
+    def test_part(self) -> "Dataset":
+        """Return the test rows, as data without a split; all rows if there is no split."""
+        return self if self.is_test is None else replace(self.take(self.is_test), is_test=None)
+
+    def holding_out(
+        self, test_size: float, seed: int, *, stratify_by: str | None = None
+    ) -> "Dataset":
+        """Return the same rows with a new split, in which `test_size` of them are test rows."""
+        from terek.data.split import choose_test_rows  # scikit-learn is slow to import
+
+        classes = None if stratify_by is None else self.texts(stratify_by)
+        return replace(self, is_test=choose_test_rows(len(self), test_size, seed, classes))
+
+    def find(self, name: str) -> str | None:
+        """Return the column called `name`, exactly or else regardless of case and spaces."""
+        if name in self.table.columns:
+            return name
+        matches = [column for column in self.table.columns if fold(column) == fold(name)]
+        if len(matches) > 1:
+            raise TerekError(
+                f"In {self.name}, {name!r} could be column {matches[0]!r} or {matches[1]!r}. "
+                "Rename one of them."
+            )
+        return matches[0] if matches else None
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        """Return a column as finite numbers, with NaN for gaps."""
+        name = self._require(name)
+        if self.table[name].dtype == np.float64:
+            values = self.table[name].to_numpy(copy=True)
+        else:
+            values = self._numbers_from_text(name)
+        if (infinite := np.isinf(values)).any():
+            row = int(infinite.argmax())
+            raise self._bad_cell(name, row, str(values[row]), "is not a finite number")
+        return values
+
+    def texts(self, name: str) -> NDArray[np.object_]:
+        """Return a column as canonical text, in which 1.0 is "1", with None for gaps."""
+        name = self._require(name)
+        codes, distinct = pd.factorize(self.written.get(name, self.table[name].to_numpy()))
+        spelled = [spell(v) if isinstance(v, str) else spell_number(float(v)) for v in distinct]
+        # A gap has the code -1, and so picks the last entry.
+        return np.array([*spelled, None], dtype=object)[codes]
+
+    def is_text(self, name: str) -> bool:
+        """Whether a feature holds categories. Numbers with stray text in them are an error."""
+        name = self._require(name)
+        if self.table[name].dtype == np.float64:
+            return False
+        if _are_categories(Counter(self.table[name].dropna())):
+            return True
+        self.numbers(name)
+        return False
+
+    def place(self, row: int) -> str:
+        """Say where the row at this position came from, such as "wine.csv, line 12"."""
+        number = row + 1 if self.row_numbers is None else self.row_numbers[row]
+        return f"{self.name}, {self.row_noun} {number}"
+
+    def _require(self, name: str) -> str:
+        found = self.find(name)
+        if found is None:
+            names = list(self.table.columns)
+            shown = names if len(names) <= 20 else [*names[:15], "...", *names[-3:]]
+            raise TerekError(
+                f"There is no column {name!r} in {self.name}. Its columns are: {', '.join(shown)}."
+            )
+        return found
+
+    def _numbers_from_text(self, name: str) -> NDArray[np.float64]:
+        # The cells that made this a text column may be in rows that `take` left behind.
+        cells = ["" if pd.isna(cell) or is_gap(cell) else cell for cell in self.table[name]]
+        for row, cell in enumerate(cells):
+            if is_word(cell):
+                raise self._bad_cell(name, row, cell, "is not a number")
+        column = read_column(as_cells(cells))
+        with_comma = next((row for row, cell in enumerate(cells) if "," in cell), None)
+        if with_comma is not None and len(column.marks) != 1:
+            reason = "has a comma that may or may not be the column's decimal mark"
+            raise self._bad_cell(name, with_comma, cells[with_comma], reason)
+        return column.values
+
+    def _bad_cell(self, column: str, row: int, cell: str, reason: str) -> TerekError:
+        return TerekError(
+            f"In {self.place(row)}, column {column!r}: {cell[:60]!r} {reason}. "
+            "Write a plain number such as 1234.5, or leave the cell empty."
+        )
+
+
+def _as_index(rows: ArrayLike) -> NDArray[Any]:
+    index = np.atleast_1d(rows)
+    return index if index.size else index.astype(np.intp)
+
+
+def _are_categories(counts: Counter[str]) -> bool:
+    """Tell categories from numbers that have typing errors, units or currency signs."""
+    present = Counter({cell: count for cell, count in counts.items() if not is_gap(cell)})
+    few = len(present) <= _FEW_CATEGORIES
+    numeric = sum(
+        count
+        for cell, count in present.items()
+        if is_number(cell) or _AMOUNT.fullmatch(cell) or (not few and _MEASUREMENT.fullmatch(cell))
+    )
+    if 2 * numeric <= present.total():
+        return True
+    # In a scale such as 0, 1, 2, 3+ the text recurs, which a slip does not.
+    words = [count for cell, count in present.items() if not is_number(cell)]
+    return few and min(words, default=0) >= max(3, present.total() / 20)

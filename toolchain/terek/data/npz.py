@@ -1,0 +1,93 @@
+"""NumPy archives."""
+
+import math
+import zipfile
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from terek.data.dataset import Dataset
+from terek_sim.errors import TerekError
+
+MAX_VALUES = 250_000_000  # 2 GB as float64
+
+
+def read_npz(path: Path) -> Dataset:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            arrays = _read_arrays(archive, path)
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError):
+        raise TerekError(
+            f"{path} is damaged or is not an .npz file. Write it with numpy.savez(path, X=X, y=y)."
+        ) from None
+    if "x" in arrays:
+        return Dataset.of(arrays["x"], arrays.get("y"), name=str(path))
+    if "x_test" not in arrays or "x_train" not in arrays:
+        part = "train" if "x_train" in arrays else "test"
+        return Dataset.of(arrays[f"x_{part}"], arrays.get(f"y_{part}"), name=str(path))
+    return _joined(arrays, path)
+
+
+def _read_arrays(archive: zipfile.ZipFile, path: Path) -> dict[str, NDArray[Any]]:
+    members = {name.removesuffix(".npy").lower(): name for name in archive.namelist()}
+    if not members.keys() & {"x", "x_train", "x_test"}:
+        found = ", ".join(name.removesuffix(".npy") for name in archive.namelist()[:10])
+        raise TerekError(
+            f"{path} holds {found or 'nothing'}. "
+            "Name its arrays X and y, or x_train, y_train, x_test and y_test."
+        )
+    is_split = "x" not in members or members.keys() >= {"x_train", "x_test"}
+    keys = ("x_train", "y_train", "x_test", "y_test") if is_split else ("x", "y")
+    wanted = {key: members[key] for key in keys if key in members}
+    values = sum(_count_values(archive, member, path) for member in wanted.values())
+    if values > MAX_VALUES:
+        raise TerekError(
+            f"{path} holds {values:,} values, and the limit is {MAX_VALUES:,}. "
+            "Save fewer or smaller samples."
+        )
+    arrays = {}
+    for key, member in wanted.items():
+        with archive.open(member) as file:
+            arrays[key] = np.atleast_1d(npy.read_array(file, allow_pickle=False))
+    return arrays
+
+
+def _count_values(archive: zipfile.ZipFile, member: str, path: Path) -> int:
+    """Read the size from the array's header, before any memory is spent on it."""
+    with archive.open(member) as file:
+        is_first_version = npy.read_magic(file) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+        shape, _, dtype = read_header(file)
+    if dtype.kind not in "biufUS":
+        raise TerekError(
+            f"In {path}, {member.removesuffix('.npy')} has the type {dtype}, which Terek does not "
+            "load. Convert it with .astype(float) or .astype(str) before saving."
+        )
+    return math.prod(shape)
+
+
+def _joined(arrays: dict[str, NDArray[Any]], path: Path) -> Dataset:
+    train, test = arrays["x_train"], arrays["x_test"]
+    if train.shape[1:] != test.shape[1:] or not len(train) or not len(test):
+        raise TerekError(
+            f"In {path}, x_train has the shape {train.shape} and x_test {test.shape}. "
+            "Both need samples, of the same shape."
+        )
+    labels = None
+    if arrays.keys() & {"y_train", "y_test"}:
+        for part in ("train", "test"):
+            count, given = len(arrays[f"x_{part}"]), arrays.get(f"y_{part}")
+            if given is None or given.shape not in {(count,), (count, 1)}:
+                fault = "is missing" if given is None else f"has the shape {given.shape}"
+                raise TerekError(
+                    f"In {path}, x_{part} has {count} samples, but y_{part} {fault}. "
+                    "Give one label for each sample."
+                )
+        labels = np.concatenate([arrays["y_train"].ravel(), arrays["y_test"].ravel()])
+    data = Dataset.of(np.concatenate([train, test]), labels, name=str(path))
+    return replace(data, is_test=np.arange(len(data)) >= len(train))

@@ -1,0 +1,52 @@
+"""Choose the rows to hold out."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.model_selection import train_test_split
+
+from terek.data.cells import fold
+from terek_sim.errors import TerekError
+
+
+def choose_test_rows(
+    count: int, test_size: float, seed: int, classes: NDArray[np.object_] | None
+) -> NDArray[np.bool_]:
+    """Return a mask of test rows, with each class in proportion where that is possible."""
+    if not 0 < test_size < 1:
+        raise TerekError(
+            f"The test size is {test_size:g}, but must be a share between 0 and 1, such as 0.3."
+        )
+    if not 0 <= seed < 2**32:
+        raise TerekError(f"The seed is {seed}, but must be from 0 to {2**32 - 1}.")
+    test_count = math.ceil(test_size * count)
+    if test_count >= count:
+        raise TerekError(
+            f"A test size of {test_size:g} leaves none of the {count} rows to train on. "
+            "Choose a smaller one."
+        )
+    rows, strata = np.arange(count), None
+    if classes is not None:
+        codes = _class_codes(classes)
+        # A class with one row can be learnt or tested but not both, so it stays for training.
+        shared = np.bincount(codes)[codes] > 1
+        if shared.sum() > test_count:
+            rows, strata = rows[shared], codes[shared]
+            if len(np.unique(strata)) > min(test_count, len(rows) - test_count):
+                strata = None
+    _, test_rows = train_test_split(rows, test_size=test_count, random_state=seed, stratify=strata)
+    is_test = np.zeros(count, dtype=np.bool_)
+    is_test[test_rows] = True
+    return is_test
+
+
+def _class_codes(classes: NDArray[np.object_]) -> NDArray[np.intp]:
+    """Number the classes in scikit-learn's order, so that a seed gives the split it gives there."""
+    codes, names = pd.factorize(np.where(pd.isna(classes), "", classes), sort=True)
+    if all(name.removeprefix("-").isdecimal() for name in names):
+        ranks = np.argsort(np.argsort([float(name) for name in names], kind="stable"))
+    else:
+        ranks, _ = pd.factorize(np.array([fold(name) for name in names], dtype=object))
+    return np.asarray(ranks[codes], dtype=np.intp)
