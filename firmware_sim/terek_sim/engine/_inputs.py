@@ -1,0 +1,54 @@
+"""Checks on what a caller passes to the engine."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from terek_sim.errors import TerekError
+from terek_sim.netlist import MAX_INPUT
+
+_CHECKED_AT_ONCE = 1 << 16
+
+
+def checked_count(name: str, value: object, least: int = 0) -> int:
+    if not isinstance(value, int | np.integer) or not least <= value <= np.iinfo(np.int32).max:
+        raise TerekError(f"{name} must be a whole number from {least} to 2^31 - 1, not {value!r}.")
+    return int(value)
+
+
+def checked_inputs(inputs: ArrayLike, width: int, steps: int | None) -> tuple[NDArray[Any], int]:
+    """Return the rows of input that the run will see, uncopied, and the number of steps."""
+    expected = f"Inputs must have the shape [samples, steps, {width}] for this netlist"
+    try:
+        array = np.asarray(inputs)
+    except ValueError:
+        raise TerekError(f"{expected}, but their rows differ in length.") from None
+    if array.ndim != 3 or array.shape[2] != width:
+        raise TerekError(f"{expected}, not {list(array.shape)}.")
+    if array.dtype not in (np.uint8, np.bool_):
+        _check_values(array)
+    return array, array.shape[1] if steps is None else checked_count("steps", steps)
+
+
+def _check_values(array: NDArray[Any]) -> None:
+    expected = f"Inputs must be whole numbers from 0 to {MAX_INPUT}"
+    if array.dtype.kind not in "iuf":
+        raise TerekError(f"{expected}, not values of type {array.dtype}.")
+    pieces = np.nditer(
+        array, ["external_loop", "buffered", "zerosize_ok"], buffersize=_CHECKED_AT_ONCE
+    )
+    for piece in map(np.asarray, pieces):
+        with np.errstate(invalid="ignore"):
+            changed = piece.astype(np.uint8) != piece
+        if changed.any():
+            raise TerekError(f"{expected}, but they hold {piece[changed][0]}.")
+
+
+def as_byte_rows(inputs: NDArray[Any], steps: int) -> NDArray[np.uint8]:
+    """One contiguous row a sample. Always read-only, so that numba sees a single array type."""
+    if inputs.dtype != np.uint8 or not inputs.flags.c_contiguous:
+        inputs = np.ascontiguousarray(inputs[:, :steps], np.uint8)
+    rows = inputs.reshape(len(inputs), inputs.shape[1] * inputs.shape[2])
+    rows.flags.writeable = False
+    return rows
