@@ -1,0 +1,233 @@
+"""The units wired together, and the compiled loop that steps them.
+
+    link -> receiver -> clock -> flush -> pipeline -> latch -> transmitter -> link
+               |                   ^         |
+               +----------------> port <- banks <- dispatcher <- axon
+
+In hardware all units act at once, on what the others held at the start of the cycle. Here they
+take turns: each runs before the unit that feeds it, and what a unit needs from one that has
+already run is read first.
+"""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+
+import numba
+
+from terek_sim import packets
+from terek_sim.device import (
+    _axon,
+    _banks,
+    _clock,
+    _dispatcher,
+    _flush,
+    _link,
+    _memory,
+    _pipeline,
+    _receiver,
+    _transmitter,
+)
+from terek_sim.device._records import NEVER, Bytes, Cycles, Record, fill, inlined
+
+# Why `run` stopped
+PAUSED = 0
+IDLE = 1
+UNSAFE_CLEAR = 2
+RECEIVE_OVERFLOW = 3
+
+_ACTIVE_CYCLES_AT_POWER_UP = 6
+_ACTIVE_CYCLES_AFTER_CLEAR = 5
+
+
+class Chip(Record):
+    now: int
+    port_settles_at: int  # the first cycle whose three predecessors left the port unused
+    clear_was_unsafe: bool
+
+    link: _link.Link
+    receiver: _receiver.Receiver
+    clock: _clock.Clock
+    flush: _flush.Flush
+    pipeline: _pipeline.Pipeline
+    latch: _transmitter.Latch
+    transmitter: _transmitter.Transmitter
+    axon: _axon.Axon
+    dispatcher: _dispatcher.Dispatcher
+    banks: _banks.Banks
+    counters: _memory.Counters
+    memory: _memory.Memory
+
+
+def power_up(chip: Chip) -> None:
+    """Turn a chip of all zeros into an idle one."""
+    chip.clock.was_done = chip.clock.was_quiet = True
+    chip.counters.active_cycles = _ACTIVE_CYCLES_AT_POWER_UP
+    chip.receiver.acts_at = -1
+
+
+@inlined
+def _is_quiet(chip: Chip, now: int) -> bool:
+    return (
+        chip.dispatcher.synapses_left == 0
+        and chip.banks.in_flight == 0
+        and not _flush.is_offering(chip.flush, now)
+        and _pipeline.is_quiet(chip.pipeline)
+        and _axon.is_quiet(chip.axon, chip.pipeline.to_axon)
+    )
+
+
+@inlined
+def _is_done(chip: Chip, now: int) -> bool:
+    return (
+        chip.clock.was_quiet
+        and now >= chip.port_settles_at
+        and _flush.is_finished(chip.flush, now)
+        and not chip.latch.fire.full
+    )
+
+
+@inlined
+def _step_core(chip: Chip, now: int) -> None:
+    """One cycle of everything between the flush and the port."""
+    receiver, pipeline, dispatcher = chip.receiver, chip.pipeline, chip.dispatcher
+    time = chip.clock.time
+
+    host_has_port = now == receiver.acts_at and receiver.opcode >= packets.INPUT
+    if host_has_port:
+        _accumulate(chip, receiver.opcode - packets.INPUT, receiver.operands, now)
+    served = _banks.step(chip.banks, not host_has_port)
+    if served != _banks.NO_SYNAPSE:
+        synapse = chip.memory.synapses[served]
+        _accumulate(chip, synapse.target, synapse.weight, now)
+
+    axon_is_free = chip.axon.synapses.length == 0
+    accepted = _dispatcher.is_offering(dispatcher, now) and _banks.accept(
+        chip.banks, dispatcher.synapse
+    )
+    _dispatcher.step(dispatcher, chip.axon.synapses, accepted, now)
+    _axon.step(chip.axon, pipeline.to_axon, axon_is_free, chip.memory, time)
+    _transmitter.step_latch(chip.latch, pipeline.to_latch, now)
+
+    takes_neuron = _flush.is_offering(chip.flush, now) and not pipeline.frozen
+    _pipeline.step(pipeline, chip.memory, chip.counters, time)
+    if takes_neuron:
+        fill(pipeline.first, chip.flush.neuron)
+        _flush.advance(chip.flush, now)
+
+    if chip.clock.tick:
+        _flush.start(chip.flush, now)
+        _axon.start_scan(chip.axon, time)
+
+
+@inlined
+def _accumulate(chip: Chip, neuron: int, charge: int, now: int) -> None:
+    """Use the port: add to what a neuron sees in the next step."""
+    chip.memory.neurons[neuron].step_sums[chip.clock.time + 1 & 1] += charge
+    chip.flush.touched_groups |= 1 << neuron // _memory.GROUP_SIZE
+    chip.counters.accumulations += 1
+    chip.port_settles_at = now + 4
+
+
+@inlined
+def _act_on_packet(chip: Chip) -> None:
+    """Carry out any packet but an input, which goes through the port."""
+    opcode, operands = chip.receiver.opcode, chip.receiver.operands
+    if opcode == packets.RUN:
+        chip.clock.target_time += operands
+    elif opcode == packets.READ_COUNTER:
+        chip.receiver.counter_byte = _memory.read_counter(chip.counters, operands)
+    elif opcode == packets.SET_NEURON:
+        _memory.set_neuron(chip.memory, operands)
+    elif opcode == packets.SET_SYNAPSE:
+        _memory.set_synapse(chip.memory, operands)
+    elif _receiver.is_clear(opcode):
+        _flush.clear(chip.flush)
+        _pipeline.clear(chip.pipeline)
+        _axon.clear(chip.axon)
+        _banks.clear(chip.banks)
+        chip.latch.fire.full = False
+        chip.dispatcher.synapses_left = 0
+        chip.clock.time = chip.clock.target_time = 0
+        chip.counters.fires = chip.counters.accumulations = 0
+        _memory.clear_activity(chip.memory)
+        if opcode == packets.CLEAR_NETWORK:
+            _memory.clear_network(chip.memory)
+
+
+@inlined
+def _next_event(chip: Chip, now: int) -> int:
+    """The first cycle from `now` in which anything can change; NEVER on an idle device."""
+    if not _clock.is_stopped(chip.clock, now) or chip.transmitter.kind != packets.NOTHING:
+        return now
+    receiver_event = _receiver.next_event(chip.receiver, _link.has_byte(chip.link), now)
+    link_event = _link.next_event(chip.link)
+    event = receiver_event if receiver_event < link_event else link_event
+    return event if event > now else now
+
+
+Kernel = Callable[[Chip, Bytes, Bytes, Cycles, int], tuple[int, int]]
+
+
+def _kernel_for(source_digest: str) -> Kernel:
+    def run(
+        chip: Chip, sent: Bytes, reply: Bytes, reply_cycles: Cycles, max_cycles: int
+    ) -> tuple[int, int]:
+        """Run until idle, a hazard, a full `reply` or `max_cycles`.
+
+        Return the reason for stopping and the length of the reply.
+        """
+        _ = source_digest
+        link, receiver, clock = chip.link, chip.receiver, chip.clock
+        last_cycle = chip.now + max_cycles
+        length = 0
+        while chip.now < last_cycle and length < len(reply):
+            now = _next_event(chip, chip.now)
+            if now == NEVER:
+                return IDLE, length
+            chip.now = now
+            if clock.tick and chip.clear_was_unsafe:
+                return UNSAFE_CLEAR, length
+
+            done = _is_done(chip, now)
+            quiet = _is_quiet(chip, now)
+            input_pending = now < receiver.input_pending_until
+            listening = now >= receiver.ready_at and not (clock.steps_remain or clock.update_owed)
+            has_room = _link.has_room(link)
+
+            if _link.step(link, now):
+                return RECEIVE_OVERFLOW, length
+            byte = _transmitter.step(chip.transmitter, chip.latch, clock, receiver, has_room, now)
+            if byte != _transmitter.NO_BYTE:
+                _link.transmit(link)
+                reply[length] = byte
+                reply_cycles[length] = now
+                length += 1
+                if chip.transmitter.kind == packets.CLEARED:
+                    chip.counters.active_cycles = _ACTIVE_CYCLES_AFTER_CLEAR
+
+            _step_core(chip, now)
+            _clock.step(clock, done, quiet, input_pending, now)
+            chip.counters.active_cycles += _clock.is_active(clock, now)
+
+            if now == receiver.acts_at:
+                _act_on_packet(chip)
+            if listening and _link.has_byte(link):
+                finished = _receiver.take(receiver, sent[link.taken], now)
+                link.taken += 1
+                if finished and _receiver.is_clear(receiver.opcode):
+                    chip.clear_was_unsafe = not done and _memory.has_delay(chip.memory)
+            chip.now = now + 1
+        return PAUSED, length
+
+    kernel: Kernel = numba.njit(cache=True, nogil=True, _nrt=False, no_cfunc_wrapper=True)(run)
+    return kernel
+
+
+def _digest_sources() -> str:
+    sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(packets.__file__)]
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+
+
+# numba's cache misses edits to callees in other files, but its key covers a closure's variables.
+run = _kernel_for(_digest_sources())

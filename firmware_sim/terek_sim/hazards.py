@@ -1,0 +1,46 @@
+"""Errors for the moments at which a real μCaspian would go wrong without saying so."""
+
+from typing import ClassVar
+
+from terek_sim.errors import TerekError
+
+
+class Hazard(TerekError):  # noqa: N818
+    """The host's bytes met an erratum of the chip. docs/device.md lists them."""
+
+    erratum: ClassVar[str]
+
+
+class UnsafeClearHazard(Hazard):
+    """A step began after a clear that may have left delayed fires behind."""
+
+    erratum = "E2"
+
+    def __init__(self, cycle: int) -> None:
+        super().__init__(cycle)
+        self.cycle = cycle
+
+    def __str__(self) -> str:
+        return (
+            f"Erratum {self.erratum}: the step at cycle {self.cycle} follows a clear that cut "
+            "into a running step, on a network with delays. The chip can keep delayed fires "
+            "through such a clear and add them to this run. Clear twice, or clear an idle device."
+        )
+
+
+class ReceiveOverflowHazard(Hazard):
+    """A byte reached a full receive buffer."""
+
+    erratum = "E7"
+
+    def __init__(self, cycle: int, buffer_bytes: int) -> None:
+        super().__init__(cycle, buffer_bytes)
+        self.cycle = cycle
+        self.buffer_bytes = buffer_bytes
+
+    def __str__(self) -> str:
+        return (
+            f"Erratum {self.erratum}: a byte arrived at cycle {self.cycle} while "
+            f"{self.buffer_bytes} were waiting in the receive buffer, so the chip would drop it. "
+            f"Keep fewer than {self.buffer_bytes} bytes unanswered."
+        )
