@@ -1,0 +1,32 @@
+"""μCaspian in software: targets, the netlist, a fast engine and a cycle-exact device."""
+
+from terek_sim.device import Device, Reply
+from terek_sim.engine import Simulation, count_fires, record_fires
+from terek_sim.errors import TerekError, look_up
+from terek_sim.hazards import Hazard, ReceiveOverflowHazard, UnsafeClearHazard
+from terek_sim.netlist import MAX_INPUT, NO_LEAK, Netlist
+from terek_sim.target import CASPIAN, TARGETS, UCASPIAN, Board, Target, get_target
+from terek_sim.virtual_board import VirtualBoard
+
+__all__ = [
+    "CASPIAN",
+    "MAX_INPUT",
+    "NO_LEAK",
+    "TARGETS",
+    "UCASPIAN",
+    "Board",
+    "Device",
+    "Hazard",
+    "Netlist",
+    "ReceiveOverflowHazard",
+    "Reply",
+    "Simulation",
+    "Target",
+    "TerekError",
+    "UnsafeClearHazard",
+    "VirtualBoard",
+    "count_fires",
+    "get_target",
+    "look_up",
+    "record_fires",
+]

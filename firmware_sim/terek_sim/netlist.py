@@ -122,6 +122,16 @@ class Netlist:
         """Keep the synapses that a mask or a list of indices picks, in that order."""
         return replace(self, **{name: getattr(self, name)[chosen] for name in _PER_SYNAPSE})
 
+    def adding_synapses(self, synapses: ArrayLike, delays: ArrayLike = 0) -> Self:
+        """Append (source, target, weight) rows."""
+        more = self.of(self.thresholds, synapses, synapse_delays=delays)
+        grown = {name: np.append(getattr(self, name), getattr(more, name)) for name in _PER_SYNAPSE}
+        return replace(self, **grown)
+
+    def synapse_rows(self) -> Ints:
+        """One (source, target, weight, delay) row a synapse."""
+        return np.column_stack([getattr(self, name) for name in _PER_SYNAPSE])
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Netlist) and all(
             map(np.array_equal, self.arrays().values(), other.arrays().values())
@@ -148,9 +158,7 @@ class Netlist:
                 lines[neuron] += f" {role} {number}"
         for neuron in np.unique(self.sources):
             lines[neuron] += " ->"
-        for source, target, weight, delay in zip(
-            self.sources, self.targets, self.weights, self.synapse_delays, strict=True
-        ):
+        for source, target, weight, delay in self.synapse_rows():
             lines[source] += f" n{target}:{weight:+}" + (f"@{delay}" if delay else "")
         return "\n".join(lines)
 
