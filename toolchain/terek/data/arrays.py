@@ -10,6 +10,10 @@ from terek.data.columns import Column, as_cells, read_column
 from terek_sim.errors import TerekError
 
 
+def has_names(features: ArrayLike | pd.DataFrame) -> bool:
+    return isinstance(features, pd.DataFrame) and not isinstance(features.columns, pd.RangeIndex)
+
+
 def as_frame(
     features: ArrayLike | pd.DataFrame, labels: ArrayLike | None, name: str
 ) -> pd.DataFrame:
@@ -17,10 +21,10 @@ def as_frame(
     frame = features if isinstance(features, pd.DataFrame) else _flattened(features, name)
     if frame.empty:
         raise TerekError(f"There are no values in {name}: its shape is {frame.shape}.")
-    if isinstance(frame.columns, pd.RangeIndex):
-        names = [f"x{index}" for index in range(frame.shape[1])]
-    else:
+    if has_names(features):
         names = [str(column).strip() for column in frame.columns]
+    else:
+        names = [f"x{index}" for index in range(frame.shape[1])]
     frame = frame.set_axis(names, axis="columns").reset_index(drop=True)
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]

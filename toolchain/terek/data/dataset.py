@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from terek.data.arrays import as_frame, read_series
+from terek.data.arrays import as_frame, has_names, read_series
 from terek.data.cells import fold, is_gap, is_number, is_word, spell, spell_number
 from terek.data.columns import Column, as_cells, read_column
 from terek_sim.errors import TerekError
@@ -32,6 +32,8 @@ class Dataset:
     row_noun: str = field(default="row", repr=False)
     #: The text of those columns of numbers that say more than their values, such as 007.
     written: Mapping[str, NDArray[np.object_]] = field(default_factory=dict, repr=False)
+    #: How many columns, from the left, are called x0, x1, ... for want of a header.
+    unnamed: int = field(default=0, repr=False)
 
     @classmethod
     def of(
@@ -43,7 +45,10 @@ class Dataset:
     ) -> "Dataset":
         """Wrap data in memory. Unnamed features are x0, x1, ...; the labels come last."""
         frame = as_frame(features, labels, name)
-        return cls.from_columns({str(key): read_series(frame[key]) for key in frame}, name)
+        data = cls.from_columns({str(key): read_series(frame[key]) for key in frame}, name)
+        if has_names(features):
+            return data
+        return replace(data, unnamed=frame.shape[1] - (labels is not None))
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, Column], name: str) -> "Dataset":
@@ -56,6 +61,27 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    def named(self, columns: Sequence[str], label: str) -> "Dataset":
+        """Give unnamed columns, by position, the names of a model's features and label."""
+        if not self.unnamed or self._has_training_layout(columns, label):
+            return self
+        old = list(self.table.columns)
+        has_label = len(old) > self.unnamed
+        if self.unnamed != len(columns) and (has_label or self.unnamed != len(columns) + 1):
+            raise TerekError(
+                f"There are {self.unnamed} unnamed columns in {self.name}, but the model takes "
+                f"{len(columns)} features. Give those in the order of training, with any label "
+                "last, or name the columns."
+            )
+        new = [*columns, label][: len(old)]
+        renamed = dict(zip(old, new, strict=True))
+        return replace(
+            self,
+            table=self.table.set_axis(new, axis="columns"),
+            written={renamed[key]: texts for key, texts in self.written.items()},
+            unnamed=0,
+        )
 
     def take(self, rows: ArrayLike | slice) -> "Dataset":
         """Return the rows picked by positions, a mask or a slice."""
@@ -131,6 +157,19 @@ class Dataset:
         """Say where the row at this position came from, such as "wine.csv, line 12"."""
         number = row + 1 if self.row_numbers is None else self.row_numbers[row]
         return f"{self.name}, {self.row_noun} {number}"
+
+    def _has_training_layout(self, columns: Sequence[str], label: str) -> bool:
+        """Whether the model learnt from unnamed columns like these, wherever its label stood."""
+        names, features = list(self.table.columns), set(columns)
+        if [name for name in names if name in features] != list(columns):
+            return False
+        if label == f"x{len(names)}" and len(names) == len(columns) + 1:
+            raise TerekError(
+                f"The {len(names)} unnamed columns of {self.name} could be the model's "
+                f"{len(columns)} features and the label, or the training table without its label. "
+                "Name the columns x0, x1, ... as they were numbered in training."
+            )
+        return label in names and {*features, label} >= set(names[self.unnamed - 1 :])
 
     def _require(self, name: str) -> str:
         found = self.find(name)

@@ -36,7 +36,12 @@ def read_table(rows: Iterable[Row], name: str, row_noun: str, usual_mark: str | 
         raise TerekError(f"{name} has no rows of data. Add one row for each sample.")
     named = _name_columns(cells, layout, row_numbers, place)
     columns = _read_columns(named, usual_mark, row_numbers, place)
-    return replace(Dataset.from_columns(columns, name), row_numbers=row_numbers, row_noun=row_noun)
+    return replace(
+        Dataset.from_columns(columns, name),
+        row_numbers=row_numbers,
+        row_noun=row_noun,
+        unnamed=len(columns) if layout.header is None else 0,
+    )
 
 
 def _blocks(rows: Iterator[Row], layout: Layout) -> Iterator[list[Row]]:
