@@ -5,8 +5,8 @@ Fires and the visits of a scan for due fires share three slots: entry, work and 
 
 from typing import Annotated
 
-from terek_sim.device._memory import GROUP_SIZE, GROUPS, NEURONS, Memory, lowest_group
-from terek_sim.device._records import Record, Slot, fill, inlined
+from terek_sim.device._memory import GROUP_SIZE, GROUPS, NEURONS, Memory
+from terek_sim.device._records import Record, Slot, fill, inlined, lowest_member
 
 _DELAY_STEPS = 16
 
@@ -49,6 +49,13 @@ def is_quiet(axon: Axon, offer: Slot) -> bool:
         | axon.stalled
         | offer.full
     )
+
+
+@inlined
+def is_blocked(axon: Axon) -> bool:
+    """Whether nothing in the axon can change until the range register empties."""
+    entry_is_settled = axon.entry.full or not (axon.stalled | axon.scan.running | axon.fire_mark)
+    return axon.synapses.length > 0 and entry_is_settled
 
 
 @inlined
@@ -103,7 +110,7 @@ def step(axon: Axon, offer: Slot, free: bool, memory: Memory, time: int) -> None
         scan.address = (scan.address + 1) % NEURONS
         scan.inside_group = scan.address % GROUP_SIZE != 0
     elif scan.queued_groups != 0:
-        group = lowest_group(scan.queued_groups)
+        group = lowest_member(scan.queued_groups)
         scan.queued_groups ^= 1 << group
         scan.address = group * GROUP_SIZE
         scan.inside_group = True

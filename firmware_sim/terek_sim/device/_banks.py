@@ -1,72 +1,75 @@
-"""Four banks look synapses up, and queue for the one port that adds charge to neurons."""
+"""Four banks look synapses up, and queue for the one port that adds charge to neurons.
+
+A synapse passes a bank's tail, middle and head. Each of these places is held as a set of banks,
+one bit each, so all four banks move in a few operations.
+"""
 
 from typing import Annotated
 
 from terek_sim.device._memory import SYNAPSES
-from terek_sim.device._records import Record, Slot, fill, inlined
+from terek_sim.device._records import Record, inlined, lowest_member
 
 _BANKS = 4
 _BANK_SIZE = SYNAPSES // _BANKS
+_RING_SIZE = 4  # a power of two that holds a bank's three synapses
 
 NO_SYNAPSE = -1
 
 
 class Bank(Record):
-    tail: Slot
-    middle: Slot
-    head: Slot
-    backed_up: bool  # two synapses closed up behind a waiting head
-    refusing: bool  # it accepts nothing in this cycle
+    ring: Annotated[list[int], _RING_SIZE]  # the synapses in flight, in order
+    accepted: int
+    served: int
 
 
 class Banks(Record):
+    tails: int
+    middles: int
+    heads: int
+    backed_up: int  # two synapses have closed up behind a waiting head
+    refusing: int  # accept nothing in this cycle
     banks: Annotated[list[Bank], _BANKS]
-    in_flight: int
+
+
+@inlined
+def is_quiet(banks: Banks) -> bool:
+    return banks.tails | banks.middles | banks.heads == 0
 
 
 @inlined
 def step(banks: Banks, port_is_free: bool) -> int:
     """Move all synapses on. Return the one that the port serves, or NO_SYNAPSE."""
-    served = NO_SYNAPSE
-    for number in range(_BANKS):
+    synapse = NO_SYNAPSE
+    waiting, middles, tails = banks.heads, banks.middles, banks.tails
+    if waiting != 0 and port_is_free:
+        number = lowest_member(waiting)
+        waiting ^= 1 << number
         bank = banks.banks[number]
-        bank.refusing = bank.backed_up
-        if not (bank.head.full | bank.middle.full | bank.tail.full):
-            continue
-        if bank.head.full and port_is_free:
-            served = bank.head.address
-            bank.head.full = port_is_free = False
-            banks.in_flight -= 1
-        bank.refusing |= bank.head.full
-        bank.backed_up = bank.head.full & bank.middle.full & bank.tail.full
-        _close_up(bank.middle, bank.head)
-        _close_up(bank.tail, bank.middle)
-    return served
-
-
-@inlined
-def _close_up(behind: Slot, ahead: Slot) -> None:
-    if not ahead.full:
-        ahead.full = behind.full
-        ahead.address = behind.address
-        behind.full = False
+        synapse = bank.ring[bank.served % _RING_SIZE]
+        bank.served += 1
+    banks.refusing = waiting | banks.backed_up
+    banks.backed_up = waiting & middles & tails
+    banks.heads = waiting | middles
+    banks.middles = (waiting & middles) | tails
+    banks.tails = waiting & middles & tails
+    return synapse
 
 
 @inlined
 def accept(banks: Banks, synapse: int) -> bool:
     """Offer a synapse to its bank, after `step`. Return whether the bank took it."""
-    bank = banks.banks[synapse // _BANK_SIZE]
-    if bank.refusing:
+    number = synapse // _BANK_SIZE
+    if banks.refusing >> number & 1:
         return False
-    fill(bank.tail, synapse)
-    banks.in_flight += 1
+    bank = banks.banks[number]
+    bank.ring[bank.accepted % _RING_SIZE] = synapse
+    bank.accepted += 1
+    banks.tails |= 1 << number
     return True
 
 
 @inlined
 def clear(banks: Banks) -> None:
-    banks.in_flight = 0
+    banks.tails = banks.middles = banks.heads = banks.backed_up = 0
     for number in range(_BANKS):
-        bank = banks.banks[number]
-        bank.head.full = bank.middle.full = bank.tail.full = False
-        bank.backed_up = bank.refusing = False
+        banks.banks[number].served = banks.banks[number].accepted

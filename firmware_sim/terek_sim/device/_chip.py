@@ -1,4 +1,4 @@
-"""The units wired together, and the compiled loop that steps them.
+"""The units wired together.
 
     link -> receiver -> clock -> flush -> pipeline -> latch -> transmitter -> link
                |                   ^         |
@@ -8,12 +8,6 @@ In hardware all units act at once, on what the others held at the start of the c
 take turns: each runs before the unit that feeds it, and what a unit needs from one that has
 already run is read first.
 """
-
-import hashlib
-from collections.abc import Callable
-from pathlib import Path
-
-import numba
 
 from terek_sim import packets
 from terek_sim.device import (
@@ -28,13 +22,7 @@ from terek_sim.device import (
     _receiver,
     _transmitter,
 )
-from terek_sim.device._records import NEVER, Bytes, Cycles, Record, fill, inlined
-
-# Why `run` stopped
-PAUSED = 0
-IDLE = 1
-UNSAFE_CLEAR = 2
-RECEIVE_OVERFLOW = 3
+from terek_sim.device._records import Bytes, Record, fill, inlined
 
 _ACTIVE_CYCLES_AT_POWER_UP = 6
 _ACTIVE_CYCLES_AFTER_CLEAR = 5
@@ -67,10 +55,35 @@ def power_up(chip: Chip) -> None:
 
 
 @inlined
+def step(chip: Chip, sent: Bytes, has_room: bool, now: int) -> int:
+    """One cycle of every unit but the link. Return the byte that leaves, or NO_BYTE."""
+    link, receiver, clock = chip.link, chip.receiver, chip.clock
+    done = _is_done(chip, now)
+    quiet = _is_quiet(chip, now)
+    listening = now >= receiver.ready_at and not (clock.steps_remain or clock.update_owed)
+
+    byte = _transmitter.step(chip.transmitter, chip.latch, clock, receiver, has_room, now)
+    if chip.transmitter.kind == packets.CLEARED:
+        chip.counters.active_cycles = _ACTIVE_CYCLES_AFTER_CLEAR
+    _step_core(chip, now)
+    _clock.step(clock, done, quiet, now < receiver.input_pending_until, now)
+    chip.counters.active_cycles += now < clock.active_until
+
+    if now == receiver.acts_at:
+        _act_on_packet(chip)
+    if listening and link.taken < link.arrived:
+        finished = _receiver.take(receiver, sent[link.taken], now)
+        link.taken += 1
+        if finished and _receiver.is_clear(receiver.opcode):
+            chip.clear_was_unsafe = not done and _memory.has_delay(chip.memory)
+    return byte
+
+
+@inlined
 def _is_quiet(chip: Chip, now: int) -> bool:
     return (
         chip.dispatcher.synapses_left == 0
-        and chip.banks.in_flight == 0
+        and _banks.is_quiet(chip.banks)
         and not _flush.is_offering(chip.flush, now)
         and _pipeline.is_quiet(chip.pipeline)
         and _axon.is_quiet(chip.axon, chip.pipeline.to_axon)
@@ -90,22 +103,14 @@ def _is_done(chip: Chip, now: int) -> bool:
 @inlined
 def _step_core(chip: Chip, now: int) -> None:
     """One cycle of everything between the flush and the port."""
-    receiver, pipeline, dispatcher = chip.receiver, chip.pipeline, chip.dispatcher
+    receiver, pipeline = chip.receiver, chip.pipeline
     time = chip.clock.time
 
     host_has_port = now == receiver.acts_at and receiver.opcode >= packets.INPUT
     if host_has_port:
         _accumulate(chip, receiver.opcode - packets.INPUT, receiver.operands, now)
-    served = _banks.step(chip.banks, not host_has_port)
-    if served != _banks.NO_SYNAPSE:
-        synapse = chip.memory.synapses[served]
-        _accumulate(chip, synapse.target, synapse.weight, now)
-
     axon_is_free = chip.axon.synapses.length == 0
-    accepted = _dispatcher.is_offering(dispatcher, now) and _banks.accept(
-        chip.banks, dispatcher.synapse
-    )
-    _dispatcher.step(dispatcher, chip.axon.synapses, accepted, now)
+    step_synapses(chip, not host_has_port, now)
     _axon.step(chip.axon, pipeline.to_axon, axon_is_free, chip.memory, time)
     _transmitter.step_latch(chip.latch, pipeline.to_latch, now)
 
@@ -118,6 +123,19 @@ def _step_core(chip: Chip, now: int) -> None:
     if chip.clock.tick:
         _flush.start(chip.flush, now)
         _axon.start_scan(chip.axon, time)
+
+
+@inlined
+def step_synapses(chip: Chip, port_is_free: bool, now: int) -> None:
+    """One cycle of the banks and the dispatcher."""
+    served = _banks.step(chip.banks, port_is_free)
+    if served != _banks.NO_SYNAPSE:
+        synapse = chip.memory.synapses[served]
+        _accumulate(chip, synapse.target, synapse.weight, now)
+    dispatcher = chip.dispatcher
+    offering = _dispatcher.is_offering(dispatcher, now)
+    accepted = offering and _banks.accept(chip.banks, dispatcher.synapse)
+    _dispatcher.step(dispatcher, chip.axon.synapses, accepted, now)
 
 
 @inlined
@@ -153,81 +171,3 @@ def _act_on_packet(chip: Chip) -> None:
         _memory.clear_activity(chip.memory)
         if opcode == packets.CLEAR_NETWORK:
             _memory.clear_network(chip.memory)
-
-
-@inlined
-def _next_event(chip: Chip, now: int) -> int:
-    """The first cycle from `now` in which anything can change; NEVER on an idle device."""
-    if not _clock.is_stopped(chip.clock, now) or chip.transmitter.kind != packets.NOTHING:
-        return now
-    receiver_event = _receiver.next_event(chip.receiver, _link.has_byte(chip.link), now)
-    link_event = _link.next_event(chip.link)
-    event = receiver_event if receiver_event < link_event else link_event
-    return event if event > now else now
-
-
-Kernel = Callable[[Chip, Bytes, Bytes, Cycles, int], tuple[int, int]]
-
-
-def _kernel_for(source_digest: str) -> Kernel:
-    def run(
-        chip: Chip, sent: Bytes, reply: Bytes, reply_cycles: Cycles, max_cycles: int
-    ) -> tuple[int, int]:
-        """Run until idle, a hazard, a full `reply` or `max_cycles`.
-
-        Return the reason for stopping and the length of the reply.
-        """
-        _ = source_digest
-        link, receiver, clock = chip.link, chip.receiver, chip.clock
-        last_cycle = chip.now + max_cycles
-        length = 0
-        while chip.now < last_cycle and length < len(reply):
-            now = _next_event(chip, chip.now)
-            if now == NEVER:
-                return IDLE, length
-            chip.now = now
-            if clock.tick and chip.clear_was_unsafe:
-                return UNSAFE_CLEAR, length
-
-            done = _is_done(chip, now)
-            quiet = _is_quiet(chip, now)
-            input_pending = now < receiver.input_pending_until
-            listening = now >= receiver.ready_at and not (clock.steps_remain or clock.update_owed)
-            has_room = _link.has_room(link)
-
-            if _link.step(link, now):
-                return RECEIVE_OVERFLOW, length
-            byte = _transmitter.step(chip.transmitter, chip.latch, clock, receiver, has_room, now)
-            if byte != _transmitter.NO_BYTE:
-                _link.transmit(link)
-                reply[length] = byte
-                reply_cycles[length] = now
-                length += 1
-                if chip.transmitter.kind == packets.CLEARED:
-                    chip.counters.active_cycles = _ACTIVE_CYCLES_AFTER_CLEAR
-
-            _step_core(chip, now)
-            _clock.step(clock, done, quiet, input_pending, now)
-            chip.counters.active_cycles += _clock.is_active(clock, now)
-
-            if now == receiver.acts_at:
-                _act_on_packet(chip)
-            if listening and _link.has_byte(link):
-                finished = _receiver.take(receiver, sent[link.taken], now)
-                link.taken += 1
-                if finished and _receiver.is_clear(receiver.opcode):
-                    chip.clear_was_unsafe = not done and _memory.has_delay(chip.memory)
-            chip.now = now + 1
-        return PAUSED, length
-
-    kernel: Kernel = numba.njit(cache=True, nogil=True, _nrt=False, no_cfunc_wrapper=True)(run)
-    return kernel
-
-
-def _digest_sources() -> str:
-    sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(packets.__file__)]
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
-
-
-# numba's cache misses edits to callees in other files, but its key covers a closure's variables.
-run = _kernel_for(_digest_sources())

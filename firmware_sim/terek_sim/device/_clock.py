@@ -16,11 +16,6 @@ class Clock(Record):
 
 
 @inlined
-def is_active(clock: Clock, now: int) -> bool:
-    return now < clock.active_until
-
-
-@inlined
 def step(clock: Clock, done: bool, quiet: bool, input_pending: bool, now: int) -> None:
     if clock.steps_remain or input_pending or not clock.was_done:
         clock.active_until = now + 3
@@ -31,6 +26,14 @@ def step(clock: Clock, done: bool, quiet: bool, input_pending: bool, now: int) -
         clock.update_owed = True
     clock.was_done = done
     clock.was_quiet = quiet
+
+
+@inlined
+def is_waiting(clock: Clock) -> bool:
+    """Whether the clock only waits for the core, with no update for the transmitter to send."""
+    if clock.was_done or clock.steps_remain != (clock.target_time > clock.time):
+        return False
+    return clock.steps_remain or not clock.update_owed
 
 
 @inlined

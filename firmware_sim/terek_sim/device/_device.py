@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from terek_sim.device import _chip
+from terek_sim.device import _chip, _kernel
 from terek_sim.device._memory import NEURONS, SYNAPSES
 from terek_sim.device._records import NEVER, Bytes, zeroed
 from terek_sim.errors import TerekError, look_up
@@ -79,16 +79,16 @@ class Device:
 
     def advance(self) -> bytes:
         """Run for a few milliseconds at most, and return what the device sent meanwhile."""
-        stop, length = _chip.run(
+        stop, length = _kernel.run(
             self._chip, self._sent, self._reply, self._reply_cycles, _SLICE_CYCLES
         )
-        if stop in (_chip.UNSAFE_CLEAR, _chip.RECEIVE_OVERFLOW):
+        if stop in (_kernel.UNSAFE_CLEAR, _kernel.RECEIVE_OVERFLOW):
             cycle = self._elapsed()
             self._power_up()
-            if stop == _chip.UNSAFE_CLEAR:
+            if stop == _kernel.UNSAFE_CLEAR:
                 raise UnsafeClearHazard(cycle)
             raise ReceiveOverflowHazard(cycle, self._board.buffer_bytes)
-        self._idle = stop == _chip.IDLE
+        self._idle = stop == _kernel.IDLE
         return self._reply[:length].tobytes()
 
     @property

@@ -1,7 +1,7 @@
 """At each tick, the flush offers the pipeline every neuron of the groups that received charge."""
 
-from terek_sim.device._memory import GROUP_SIZE, lowest_group
-from terek_sim.device._records import Record, inlined
+from terek_sim.device._memory import GROUP_SIZE
+from terek_sim.device._records import Record, inlined, lowest_member
 
 
 class Flush(Record):
@@ -45,7 +45,7 @@ def advance(flush: Flush, now: int) -> None:
 def _open_group(flush: Flush) -> None:
     flush.running = flush.queued_groups != 0
     if flush.running:
-        group = lowest_group(flush.queued_groups)
+        group = lowest_member(flush.queued_groups)
         flush.queued_groups ^= 1 << group
         flush.neuron = group * GROUP_SIZE
 

@@ -18,16 +18,6 @@ class Link(Record):
 
 
 @inlined
-def has_byte(link: Link) -> bool:
-    return link.taken < link.arrived
-
-
-@inlined
-def has_room(link: Link) -> bool:
-    return link.outgoing < link.buffer_bytes
-
-
-@inlined
 def next_event(link: Link) -> int:
     return link.next_slot if link.arrived < link.sent or link.outgoing > 0 else NEVER
 

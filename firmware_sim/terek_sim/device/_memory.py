@@ -77,10 +77,10 @@ def clear_network(memory: Memory) -> None:
 
 @inlined
 def has_delay(memory: Memory) -> bool:
-    longest = 0
-    for address in range(NEURONS):
-        longest |= memory.neurons[address].delay
-    return longest > 0
+    address = 0
+    while address < NEURONS and memory.neurons[address].delay == 0:
+        address += 1
+    return address < NEURONS
 
 
 @inlined
@@ -101,12 +101,3 @@ def read_counter(counters: Counters, address: int) -> int:
         if bytes_left == 0:
             counters.active_cycles = 0
     return value >> 8 * bytes_left & 0xFF
-
-
-@inlined
-def lowest_group(groups: int) -> int:
-    """The lowest member of a set of groups, held as bits. The set must not be empty."""
-    group = 0
-    while not groups >> group & 1:
-        group += 1
-    return group

@@ -29,6 +29,13 @@ def is_quiet(pipeline: Pipeline) -> bool:
 
 
 @inlined
+def is_blocked(pipeline: Pipeline) -> bool:
+    """Whether nothing in the pipeline can change until the axon takes its offer."""
+    waits_for_axon = pipeline.frozen & pipeline.to_axon.full
+    return waits_for_axon and not (pipeline.first.full | pipeline.to_latch.full)
+
+
+@inlined
 def step(pipeline: Pipeline, memory: Memory, counters: Counters, time: int) -> None:
     """Call after the axon and the latch have taken the offers that they were ready for."""
     held = pipeline.to_axon.full | pipeline.to_latch.full

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -57,3 +58,10 @@ def inlined(function: F) -> F:
 def fill(slot: Slot, address: int) -> None:
     slot.full = True
     slot.address = address
+
+
+@inlined
+def lowest_member(members: int) -> int:
+    """The lowest member of a set that is held as bits and is not empty."""
+    lowest: int = trailing_zeros(members)
+    return lowest
