@@ -8,17 +8,22 @@ from numpy.typing import ArrayLike, NDArray
 from terek_sim.errors import TerekError
 from terek_sim.netlist import MAX_INPUT
 
+_MAX_COUNT = 2**31 - 1
 _CHECKED_AT_ONCE = 1 << 16
 
 
 def checked_count(name: str, value: object, least: int = 0) -> int:
-    if not isinstance(value, int | np.integer) or not least <= value <= np.iinfo(np.int32).max:
+    if not isinstance(value, int | np.integer) or not least <= value <= _MAX_COUNT:
         raise TerekError(f"{name} must be a whole number from {least} to 2^31 - 1, not {value!r}.")
     return int(value)
 
 
+def checked_threads(threads: int | None) -> int | None:
+    return None if threads is None else checked_count("threads", threads, least=1)
+
+
 def checked_inputs(inputs: ArrayLike, width: int, steps: int | None) -> tuple[NDArray[Any], int]:
-    """Return the rows of input that the run will see, uncopied, and the number of steps."""
+    """Return the inputs as an array, uncopied if they are one, and the number of steps."""
     expected = f"Inputs must have the shape [samples, steps, {width}] for this netlist"
     try:
         array = np.asarray(inputs)

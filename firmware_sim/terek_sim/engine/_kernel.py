@@ -1,6 +1,6 @@
 """Steps blocks of samples through a network. The rules are those of docs/device.md."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numba
 import numpy as np
@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from terek_sim.engine._lanes import (
     LANES,
+    Vector,
+    Word,
     kernel_part,
     load,
-    mask_of,
     maximum,
     minimum,
     saturating_add,
@@ -18,142 +19,143 @@ from terek_sim.engine._lanes import (
     unsigned_minimum,
     where,
 )
+from terek_sim.engine._state import State, Words
 from terek_sim.engine._transpose import Bytes, transpose
-from terek_sim.engine._wiring import Charges, Indices, Wiring
+from terek_sim.engine._wiring import NO_INPUT, Charges, Wiring
 from terek_sim.netlist import NO_LEAK, Ints
 
-Words = NDArray[np.uint64]
+Totals = NDArray[Any]
+"""Fires summed over equal periods of a run: integers [samples, periods, outputs]."""
 
-MAX_TALLY = 255
+_MIN_CHARGE, _MAX_CHARGE = -(2**15), 2**15 - 1
+_MAX_TALLY = 255
+_STAGED_VALUES = 256
+"""Inputs are turned into lanes about this many at a time, which keeps them in the nearest cache."""
+_NO_ROW = -1
 
 
-class Scratch(NamedTuple):
-    sums: Charges
-    received: Words
-    listed: Indices
-    tap_words: Words
-    staged: Bytes
-    tallies: Bytes
-    by_sample: Bytes
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def run_blocks(
+    wiring: Wiring, state: State, time: int, inputs: Bytes, steps: int, totals: Totals
+) -> None:
+    """Run each sample from `time` for `steps` steps, and add its outputs' fires to `totals`.
+
+    `inputs` has one row a sample, time after time. At time 0 each block is first put to rest,
+    so a run from there may pass a state of one block for all to use in turn.
+    """
+    width, outputs = wiring.input_count, len(wiring.outputs)
+    input_steps = min(steps, inputs.shape[1] // width) if width else 0
+    stage_steps = 1 + _STAGED_VALUES // max(width, 1)
+    period = steps // totals.shape[1]
+    staged = np.empty((stage_steps * width, LANES), np.uint8)
+    tallies = np.empty((outputs, LANES), np.uint8)
+    by_sample = np.empty((LANES, outputs), np.uint8)
+    _zero_rows(tallies)
+
+    for first in range(0, len(inputs), LANES):
+        samples = min(LANES, len(inputs) - first)
+        block = first // LANES % len(state.charges)
+        charges, history = state.charges[block], state.histories[block]
+        if time == 0:
+            _put_to_rest(charges, history)
+        for step in range(steps):
+            input_row = step % stage_steps * width if step < input_steps else _NO_ROW
+            if input_row == 0:
+                values = min(stage_steps, input_steps - step) * width
+                transpose(inputs[first:, step * width :], staged, samples, values)
+            _step(wiring, charges, history, state.clocks, block, time + step, staged, input_row)
+            _tally_outputs(wiring, history, time + step, tallies)
+            if (step + 1) % period == 0 or (step + 1) % _MAX_TALLY == 0:
+                transpose(tallies, by_sample, outputs, samples)
+                _add_to_totals(by_sample, samples, totals, first, step // period)
+                _zero_rows(tallies)
 
 
 @kernel_part
-def _deliver_fires(wiring: Wiring, scratch: Scratch, history: Words, now: int) -> None:
-    slots = len(history) - 1
-    live = 0
-    for tap in range(len(wiring.tap_sources)):
-        word = history[(now - wiring.tap_lags[tap]) & slots, wiring.tap_sources[tap]]
-        scratch.tap_words[tap] = word
-        scratch.listed[live] = tap
-        live += word != 0
-    for entry in range(live):
-        tap = scratch.listed[entry]
-        word = scratch.tap_words[tap]
-        mask = mask_of(word, scratch.sums)
-        for synapse in range(wiring.tap_starts[tap], wiring.tap_starts[tap + 1]):
-            target = wiring.targets[synapse]
-            store(
-                scratch.sums, target, load(scratch.sums, target) + (mask & wiring.weights[synapse])
-            )
-            scratch.received[target] |= word
+def _step(
+    wiring: Wiring,
+    charges: Charges,
+    history: Words,
+    clocks: Ints | None,
+    block: int,
+    now: int,
+    staged: Bytes,
+    input_row: int,
+) -> None:
+    """Update every neuron of a block once, and append its fires to the history."""
+    neurons = len(wiring.thresholds)
+    for neuron in range(neurons):
+        here = now * neurons + neuron
+        charge = load(charges, neuron)
+        seen, received = charge & 0, np.uint64(0)
+        for synapse in range(wiring.starts[neuron], wiring.starts[neuron + 1]):
+            arriving = history[_slot(history, here - wiring.distances[synapse])]
+            seen = where(arriving, seen + wiring.weights[synapse], seen)
+            received |= arriving
+        if input_row != _NO_ROW and wiring.input_numbers[neuron] != NO_INPUT:
+            sent = load(staged, input_row + wiring.input_numbers[neuron])
+            seen = seen + sent
+            received |= sent != 0
+
+        if clocks is None:
+            charge = saturating_add(charge, seen)  # 16-bit lanes stop at the floor by themselves
+        elif received:
+            kept = charge
+            if wiring.leaks[neuron] != NO_LEAK:
+                last = load(clocks[block], neuron)
+                store(clocks[block], neuron, where(received, now, last))
+                kept = _leaked(charge, now - last, wiring.leaks[neuron])
+            kept = minimum(maximum(kept, _MIN_CHARGE), _MAX_CHARGE)
+            charge = where(received, kept + seen, charge)
+
+        fired: Word = charge > wiring.thresholds[neuron]
+        store(charges, neuron, where(fired, 0, charge))
+        history[_slot(history, here)] = fired
 
 
 @kernel_part
-def _leaked(charge: Any, elapsed: Any, leak: int) -> Any:
-    elapsed = unsigned_minimum(elapsed, 31 << leak)
-    k = (elapsed << (4 - leak)) & 15
+def _leaked(charge: Vector, elapsed: Vector, leak: int) -> Vector:
+    """What is left of a charge that halves every 2^leak steps, rounded as Caspian rounds it."""
+    elapsed = unsigned_minimum(elapsed, 31 << leak)  # nothing outlasts 31 halvings
+    k = (elapsed << (4 - leak)) & 15  # sixteenths of a halving
+    # This cubic equals round(1024 * 2^(-k / 16)) at every k, and spares a look-up in each lane.
     factor = (67138194 + k * (-2900659 + k * (60771 + k * -661))) >> 16
     size = maximum(charge, 0 - charge)
-    size = ((size >> 10) * factor + (((size & 1023) * factor) >> 10)) >> (elapsed >> leak)
+    size = (size >> 10) * factor + (((size & 1023) * factor) >> 10)  # in halves, not to overflow
+    size = size >> (elapsed >> leak)
     return where(charge > 0, size, 0 - size)
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
-def run_blocks(
-    wiring,
-    scratch,
-    all_charges,
-    all_history,
-    all_clocks,
-    from_rest,
-    time,
-    inputs,
-    rows,
-    steps,
-    counts,
-    raster,
-):
-    width = len(wiring.inputs)
-    outputs = len(wiring.outputs)
-    neurons = len(wiring.thresholds)
-    staged_rows = len(scratch.staged) // max(width, 1)
-    for first in range(0, len(inputs), LANES):
-        samples = min(LANES, len(inputs) - first)
-        block = 0 if from_rest else first // LANES
-        charges, history = all_charges[block], all_history[block]
-        if from_rest:
-            for neuron in range(neurons):
-                store(charges, neuron, 0)
-            for slot in range(len(history)):
-                for neuron in range(neurons):
-                    history[slot, neuron] = 0
-        for step in range(steps):
-            now = time + step
-            _deliver_fires(wiring, scratch, history, now)
-            if step < rows:
-                if step % staged_rows == 0:
-                    transpose(
-                        inputs[first:, step * width :],
-                        scratch.staged,
-                        samples,
-                        min(staged_rows, rows - step) * width,
-                    )
-                for number in range(width):
-                    sent = load(scratch.staged, step % staged_rows * width + number)
-                    neuron = wiring.inputs[number]
-                    store(scratch.sums, neuron, load(scratch.sums, neuron) + sent)
-                    scratch.received[neuron] |= sent != 0
-            fires = history[now & (len(history) - 1)]
-            touched = 0
-            for neuron in range(neurons):
-                fires[neuron] = 0
-                scratch.listed[touched] = neuron
-                touched += scratch.received[neuron] != 0
-            for entry in range(touched):
-                neuron = scratch.listed[entry]
-                charge = load(charges, neuron)
-                if all_clocks is None:
-                    charge = saturating_add(charge, load(scratch.sums, neuron))
-                else:
-                    received = scratch.received[neuron]
-                    kept = charge
-                    if wiring.leaks[neuron] != NO_LEAK:
-                        clocks = all_clocks[block]
-                        last = load(clocks, neuron)
-                        kept = _leaked(charge, now - last, wiring.leaks[neuron])
-                        store(clocks, neuron, where(received, now, last))
-                    kept = minimum(maximum(kept, -32768), 32767)
-                    charge = where(received, kept + load(scratch.sums, neuron), charge)
-                fired = charge > wiring.thresholds[neuron]
-                store(charges, neuron, where(fired, 0, charge))
-                store(scratch.sums, neuron, 0)
-                scratch.received[neuron] = 0
-                fires[neuron] = fired
-            for output in range(outputs):
-                store(
-                    scratch.tallies,
-                    output,
-                    load(scratch.tallies, output)
-                    - mask_of(fires[wiring.outputs[output]], scratch.tallies),
-                )
-            if len(raster) or step % MAX_TALLY == MAX_TALLY - 1 or step == steps - 1:
-                transpose(scratch.tallies, scratch.by_sample, outputs, samples)
-                for output in range(outputs):
-                    store(scratch.tallies, output, 0)
-                for sample in range(samples):
-                    if len(raster):
-                        for output in range(outputs):
-                            raster[first + sample, step, output] = scratch.by_sample[sample, output]
-                    else:
-                        for output in range(outputs):
-                            counts[first + sample, output] += scratch.by_sample[sample, output]
+@kernel_part
+def _slot(history: Words, position: int) -> np.uint64:
+    return np.uint64(position & (len(history) - 1))
+
+
+@kernel_part
+def _tally_outputs(wiring: Wiring, history: Words, now: int, tallies: Bytes) -> None:
+    for output in range(len(wiring.outputs)):
+        fired = history[_slot(history, now * len(wiring.thresholds) + wiring.outputs[output])]
+        tally = load(tallies, output)
+        store(tallies, output, where(fired, tally + 1, tally))
+
+
+@kernel_part
+def _add_to_totals(by_sample: Bytes, samples: int, totals: Totals, first: int, period: int) -> None:
+    for sample in range(samples):
+        row = totals[first + sample, period]
+        for output in range(len(row)):
+            row[output] += by_sample[sample, output]
+
+
+@kernel_part
+def _put_to_rest(charges: Charges, history: Words) -> None:
+    """Clocks may stay as they are, since a charge of 0 leaks to 0 over any time."""
+    _zero_rows(charges)
+    for slot in range(len(history)):
+        history[slot] = 0
+
+
+@kernel_part
+def _zero_rows(table: NDArray[Any]) -> None:
+    for row in range(len(table)):
+        store(table, row, 0)

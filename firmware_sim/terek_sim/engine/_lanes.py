@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import (
@@ -22,6 +23,11 @@ from numba.extending import (
 
 LANES = 64
 
+Vector = Any
+"""One integer a lane. Such values exist only inside kernels, where their numba type is `Lanes`."""
+
+Word = np.uint64
+
 _BITS = ir.VectorType(ir.IntType(1), LANES)
 _WORD = ir.IntType(LANES)
 
@@ -29,8 +35,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def kernel_part(function: F) -> F:
-    """Make a function callable from a kernel. It allocates nothing, so it counts no references."""
-    return cast(F, register_jitable(_nrt=False, error_model="numpy")(function))
+    """Inline a function into kernels. It may allocate nothing, as it counts no references."""
+    return register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function)
 
 
 def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -39,7 +45,7 @@ def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: types.Integer) -> None:
+    def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         self.vector = ir.VectorType(ir.IntType(dtype.bitwidth), LANES)
         super().__init__(f"Lanes({dtype})")
@@ -48,7 +54,7 @@ class Lanes(types.Type):
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, lanes.vector)
+        super().__init__(manager, lanes, lanes.vector)  # type: ignore[no-untyped-call]
 
 
 def shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
@@ -99,16 +105,6 @@ def store(_: Any, table: Any, row: Any, value: Any) -> Any:
         builder.store(lanes, _row_pointer(context, builder, signature, values), align=1)
 
     return types.void(table, row, value), emit
-
-
-@instruction
-def mask_of(_: Any, word: Any, table: Any) -> Any:
-    """Lanes of the table's type that hold -1 where the word has a bit, and 0 elsewhere."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.sext(builder.bitcast(values[0], _BITS), signature.return_type.vector)
-
-    return Lanes(table.dtype)(types.uint64, table), emit
 
 
 @instruction

@@ -1,95 +1,104 @@
+"""The ways to run a netlist: from rest to counts or to a raster, or in instalments."""
+
+from typing import Any
+
 import numpy as np
-from terek_sim.engine._inputs import *
-from terek_sim.engine._kernel import *
-from terek_sim.engine._wiring import wire
+from numpy.typing import ArrayLike, NDArray
+
+from terek_sim.engine._inputs import as_byte_rows, checked_count, checked_inputs, checked_threads
+from terek_sim.engine._kernel import Totals, run_blocks
+from terek_sim.engine._lanes import LANES
+from terek_sim.engine._sharing import share_blocks
+from terek_sim.engine._state import State, new_state
+from terek_sim.engine._wiring import Wiring, wire
+from terek_sim.errors import TerekError
+from terek_sim.netlist import Ints, Netlist
 
 
-def _zeros(shape, dtype):
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(shape)
+def count_fires(
+    netlist: Netlist, inputs: ArrayLike, steps: int | None = None, *, threads: int | None = None
+) -> Ints:
+    """Run each sample from rest and count its fires in steps 1..steps: int32 [samples, outputs].
 
+    `inputs` holds values 0..255 as [samples, times, inputs]; row t is sent at time t, and 0 sends
+    nothing. `steps` is the number of rows unless given. Times beyond the last row have no input.
 
-def _state(w, blocks):
-    n, lane = len(w.thresholds), w.thresholds.dtype
-    slots = 1 << (int(w.tap_lags.max(initial=1)) - 1).bit_length()
-    i, o, t = len(w.inputs), len(w.outputs), len(w.tap_lags)
-    scratch = Scratch(
-        _zeros((n, 64), lane),
-        np.zeros(n, np.uint64),
-        np.zeros(max(n, t), np.uint32),
-        np.zeros(t, np.uint64),
-        _zeros((max(256, i), 64), np.uint8),
-        _zeros((o, 64), np.uint8),
-        np.zeros((64, o), np.uint8),
-    )
-    return (
-        scratch,
-        _zeros((blocks, n, 64), lane),
-        np.zeros((blocks, slots, n), np.uint64),
-        None if lane == np.int16 else _zeros((blocks, n, 64), lane),
-    )
-
-
-def count_fires(netlist, inputs, steps=None, *, threads=None):
+    `threads=None` uses as many of the available cores as the job is large enough to gain from.
+    The result never depends on it.
+    """
     inputs, steps = checked_inputs(inputs, len(netlist.inputs), steps)
-    w = wire(netlist)
-    counts = np.zeros((len(inputs), len(w.outputs)), np.int32)
-    run_blocks(
-        w,
-        *_state(w, 1),
-        True,
-        0,
-        as_byte_rows(inputs, steps),
-        min(steps, inputs.shape[1]),
-        steps,
-        counts,
-        np.zeros((0, 0, 0), np.uint8),
-    )
+    counts = np.zeros((len(inputs), len(netlist.outputs)), np.int32)
+    _run(wire(netlist), inputs, steps, counts[:, np.newaxis], checked_threads(threads))
     return counts
 
 
-def record_fires(netlist, inputs, steps=None, *, threads=None):
+def record_fires(
+    netlist: Netlist, inputs: ArrayLike, steps: int | None = None, *, threads: int | None = None
+) -> NDArray[np.bool_]:
+    """Like `count_fires`, but keep each fire: bool [samples, steps, outputs], row t step t + 1."""
     inputs, steps = checked_inputs(inputs, len(netlist.inputs), steps)
-    w = wire(netlist)
-    raster = np.zeros((len(inputs), steps, len(w.outputs)), np.uint8)
-    run_blocks(
-        w,
-        *_state(w, 1),
-        True,
-        0,
-        as_byte_rows(inputs, steps),
-        min(steps, inputs.shape[1]),
-        steps,
-        np.zeros((0, 0), np.int32),
-        raster,
-    )
-    return raster.view(np.bool_)
+    fires = np.zeros((len(inputs), steps, len(netlist.outputs)), np.bool_)
+    _run(wire(netlist), inputs, steps, fires.view(np.uint8), checked_threads(threads))
+    return fires
 
 
 class Simulation:
-    def __init__(self, netlist, samples):
-        self._w = wire(netlist)
-        self._s = _state(self._w, -(-samples // 64))
-        self.time = 0
-        self.samples = samples
+    """Samples that keep their charges and their fires in flight from one call to the next."""
 
-    def advance(self, inputs, steps=None):
-        w = self._w
-        inputs, steps = checked_inputs(inputs, len(w.inputs), steps)
-        assert len(inputs) == self.samples
-        counts = np.zeros((len(inputs), len(w.outputs)), np.int32)
-        run_blocks(
-            w,
-            *self._s,
-            False,
-            self.time,
-            as_byte_rows(inputs, steps),
-            min(steps, inputs.shape[1]),
-            steps,
-            counts,
-            np.zeros((0, 0, 0), np.uint8),
-        )
-        self.time += steps
+    def __init__(self, netlist: Netlist, samples: int, *, threads: int | None = None) -> None:
+        self._samples = checked_count("samples", samples)
+        self._threads = checked_threads(threads)
+        self._wiring = wire(netlist)
+        self._state = new_state(self._wiring, _blocks_for(self._samples))
+        self._time = 0
+
+    @property
+    def samples(self) -> int:
+        return self._samples
+
+    @property
+    def time(self) -> int:
+        """The number of steps run so far."""
+        return self._time
+
+    def advance(self, inputs: ArrayLike, steps: int | None = None) -> Ints:
+        """Run on, and count the fires of these steps alone. Row 0 of `inputs` is sent now."""
+        wiring = self._wiring
+        inputs, steps = checked_inputs(inputs, wiring.input_count, steps)
+        if len(inputs) != self._samples:
+            raise TerekError(
+                f"This simulation has {self._samples} samples, but the inputs have {len(inputs)}."
+            )
+        counts = np.zeros((self._samples, len(wiring.outputs)), np.int32)
+        _run(wiring, inputs, steps, counts[:, np.newaxis], self._threads, self._state, self._time)
+        self._time += steps
         return counts
+
+    def reset(self) -> None:
+        """Put every sample back to rest, at time 0."""
+        self._time = 0
+
+
+def _blocks_for(samples: int) -> int:
+    return -(-samples // LANES)
+
+
+def _run(
+    wiring: Wiring,
+    inputs: NDArray[Any],
+    steps: int,
+    totals: Totals,
+    threads: int | None,
+    state: State | None = None,
+    time: int = 0,
+) -> None:
+    """Fill `totals`. Without a state to keep, each piece needs room for only one block."""
+
+    def run_piece(blocks: slice) -> None:
+        own_state = new_state(wiring, 1) if state is None else state.of(blocks)
+        samples = slice(blocks.start * LANES, blocks.stop * LANES)
+        rows = as_byte_rows(inputs[samples], steps)
+        run_blocks(wiring, own_state, time, rows, steps, totals[samples])
+
+    if steps and totals.size:
+        share_blocks(run_piece, wiring, _blocks_for(len(inputs)), steps, threads)
