@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from terek.data.columns import Column, as_cells, read_column
+from terek.data.limits import check_width
 from terek_sim.errors import TerekError
 
 
@@ -21,6 +22,7 @@ def as_frame(
     frame = features if isinstance(features, pd.DataFrame) else _flattened(features, name)
     if frame.empty:
         raise TerekError(f"There are no values in {name}: its shape is {frame.shape}.")
+    check_width(frame.shape[1], name)
     if has_names(features):
         names = [str(column).strip() for column in frame.columns]
     else:
@@ -46,7 +48,7 @@ def as_frame(
 
 def read_series(series: "pd.Series[Any]") -> Column:
     if series.dtype.kind in "fiu":
-        values = series.to_numpy(dtype=np.float64, na_value=np.nan)
+        values = series.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
         # Larger whole numbers go by way of text, which keeps their digits.
         if series.dtype.kind == "f" or not (np.abs(values) >= 2**53).any():
             return Column(values)
@@ -68,7 +70,9 @@ def _flattened(features: ArrayLike, name: str) -> pd.DataFrame:
     samples = _as_array(features, name)
     if samples.ndim == 0 or samples.size == 0:
         raise TerekError(f"There are no samples in {name}. Give an array with one row a sample.")
-    return pd.DataFrame(samples.reshape(len(samples), -1))
+    if samples.dtype == np.bool_:
+        samples = samples.view(np.uint8)
+    return pd.DataFrame(samples.reshape(len(samples), -1), copy=False)
 
 
 def _as_array(values: ArrayLike, name: str) -> NDArray[Any]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from terek.data.dataset import Dataset
+from terek.data.split import choose_test_rows
 
 _LABEL_COLUMNS = {
     "wine": "class",
@@ -19,8 +20,6 @@ BUILT_IN_NAMES = tuple(_LABEL_COLUMNS)
 def load_built_in(name: str) -> Dataset:
     """Return a built-in set with its fixed 70/30 split."""
     from sklearn import datasets  # slow to import
-
-    from terek.data.split import choose_test_rows
 
     bunch = getattr(datasets, "load_" + name.replace("-", "_"))()
     has_classes = "target_names" in bunch

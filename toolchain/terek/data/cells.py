@@ -27,7 +27,7 @@ _CODE = re.compile(r"-?(?:0\d+|\d{16,})", re.A)
 
 def fold(text: str) -> str:
     """Return the form in which names are compared: no letter case, no spare spaces."""
-    return " ".join(unicodedata.normalize("NFC", text.casefold()).split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def is_gap(cell: str) -> bool:
@@ -52,4 +52,4 @@ def spell(cell: str) -> str:
     """Return the canonical text of a cell. Codes such as 007 and long ids stay as written."""
     if _PLAIN_NUMBER.fullmatch(cell) and not _CODE.fullmatch(cell):
         return spell_number(float(cell))
-    return cell
+    return unicodedata.normalize("NFC", cell)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from terek.data.arrays import as_frame, has_names, read_series
 from terek.data.cells import fold, is_gap, is_number, is_word, spell, spell_number
 from terek.data.columns import Column, as_cells, read_column
+from terek.data.split import choose_test_rows
 from terek_sim.errors import TerekError
 
 _AMOUNT = re.compile(r"[-+]?[$€£¥] ?[-+]?[\d.,]+|[-+]?[\d.,]+ ?[%$€£¥]")
@@ -106,16 +108,14 @@ class Dataset:
         self, test_size: float, seed: int, *, stratify_by: str | None = None
     ) -> "Dataset":
         """Return the same rows with a new split, in which `test_size` of them are test rows."""
-        from terek.data.split import choose_test_rows  # scikit-learn is slow to import
-
         classes = None if stratify_by is None else self.texts(stratify_by)
         return replace(self, is_test=choose_test_rows(len(self), test_size, seed, classes))
 
     def find(self, name: str) -> str | None:
-        """Return the column called `name`, exactly or else regardless of case and spaces."""
+        """Return the column called `name`, exactly or else regardless of case, spaces and _."""
         if name in self.table.columns:
             return name
-        matches = [column for column in self.table.columns if fold(column) == fold(name)]
+        matches = self._columns_by_key.get(_key(name), [])
         if len(matches) > 1:
             raise TerekError(
                 f"In {self.name}, {name!r} could be column {matches[0]!r} or {matches[1]!r}. "
@@ -158,6 +158,13 @@ class Dataset:
         number = row + 1 if self.row_numbers is None else self.row_numbers[row]
         return f"{self.name}, {self.row_noun} {number}"
 
+    @cached_property
+    def _columns_by_key(self) -> dict[str, list[str]]:
+        columns: dict[str, list[str]] = {}
+        for column in self.table.columns:
+            columns.setdefault(_key(column), []).append(column)
+        return columns
+
     def _has_training_layout(self, columns: Sequence[str], label: str) -> bool:
         """Whether the model learnt from unnamed columns like these, wherever its label stood."""
         names, features = list(self.table.columns), set(columns)
@@ -199,6 +206,10 @@ class Dataset:
             f"In {self.place(row)}, column {column!r}: {cell[:60]!r} {reason}. "
             "Write a plain number such as 1234.5, or leave the cell empty."
         )
+
+
+def _key(name: str) -> str:
+    return fold(name.replace("_", " "))
 
 
 def _as_index(rows: ArrayLike) -> NDArray[Any]:

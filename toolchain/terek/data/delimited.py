@@ -11,19 +11,29 @@ from pathlib import Path
 
 from terek.data.cells import is_number
 from terek.data.dataset import Dataset
-from terek.data.layout import Row
+from terek.data.limits import MAX_TABLE_BYTES, table_too_large
+from terek.data.rows import Row
 from terek.data.table import HEAD_ROWS, read_table
 from terek_sim.errors import TerekError
 
 # A tie goes to the earlier one: commas are also found inside numbers and text.
-_SEPARATORS = "\t;|,"
+_SEPARATORS = "\t;|, "
+_SEPARATOR = re.compile(r"[\t;|,]")
+_UNSPLIT = re.compile(r"[\t;|,]|\d +\d")
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\s]*', re.I)
-_OTHER_FORMATS = re.compile(r'\s*(\{\s*("|$)|\[\s*([\[{]|$)|<[!?]|<html|<table|%PDF)', re.I)
+_OTHER_FORMATS = re.compile(
+    r'\s*(\{\s*("|$)|\[\s*([\[{]|$)|<[!?]|<html|<table|%PDF|@relation)', re.I
+)
 
 
 def read_delimited(path: Path) -> Dataset:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
+        if path.is_file():  # a pipe can be read only once
+            with opener(path, "rb") as raw:
+                raw.seek(MAX_TABLE_BYTES)
+                if raw.read(1):
+                    raise table_too_large(str(path))
         with opener(path, "rt", encoding="utf-8-sig") as file:
             return _read_lines(file, str(path))
     except UnicodeDecodeError:
@@ -61,25 +71,41 @@ def _not_text(name: str) -> TerekError:
 
 
 def _find_separator(head: list[str]) -> str:
-    """Return the separator that cuts the most lines into the same number of cells."""
-    lines = [line for line in head if line.strip()]
+    """Return the separator that cuts the most lines into equally many cells, and most cleanly."""
     # Separators inside quotes do not count, nor does a line that is one quoted cell.
-    bare = re.sub(r'"[^"]*"', "text", "".join(lines)).splitlines()
+    bare = re.sub(r'"[^"]*"', "text", "".join(head))
+    lines = [line for line in bare.split("\n") if line.strip()]
 
-    def agreeing_lines(separator: str) -> int:
-        counts = Counter(line.count(separator) for line in bare if separator in line)
-        return max(counts.values(), default=0)
+    def merit(separator: str) -> tuple[int, int]:
+        if separator == " ":
+            rows = _spaced_rows(lines)
+        else:
+            rows = [line.split(separator) for line in lines if separator in line]
+        agreeing = max(Counter(map(len, rows)).values(), default=0)
+        cells = (cell.strip() for row in rows for cell in row)
+        return agreeing, -sum(not is_number(cell) for cell in cells if _UNSPLIT.search(cell))
 
-    best = max(_SEPARATORS, key=agreeing_lines)
-    spaced = sum(len(line.split()) > 1 and any(map(is_number, line.split())) for line in bare)
-    if 2 * agreeing_lines(best) < len(bare) <= 2 * spaced and 2 * agreeing_lines(best) < spaced:
-        return " "
-    return best if agreeing_lines(best) else ","
+    merits = {separator: merit(separator) for separator in _SEPARATORS}
+    best = max(merits, key=merits.__getitem__)
+    return best if merits[best][0] else ","
+
+
+def _spaced_rows(lines: list[str]) -> list[list[str]]:
+    """Cut lines at spaces, unless that gives mere words or leaves other separators behind."""
+
+    def is_whole(cell: str) -> bool:
+        return not _SEPARATOR.search(cell) or (is_number(cell) and cell == cell.strip(","))
+
+    # Beside tabs, a single space belongs to a cell.
+    rows = [line.split() for line in lines if ("  " if "\t" in line else " ") in line.strip()]
+    rows = [row for row in rows if all(map(is_whole, row))]
+    with_numbers = sum(any(map(is_number, row)) for row in rows)
+    return rows if 2 * with_numbers >= len(lines) else []
 
 
 def _rows(lines: Iterable[str], separator: str, name: str) -> Iterator[Row]:
     if separator == " ":
-        lines = (line.strip() for line in lines)
+        lines = (line.strip().replace("\t", " ") for line in lines)
     else:
         # Strict reading catches a quote that is never closed, but would also refuse this padding.
         padding = re.compile(rf'" +(?={re.escape(separator)}|$)')
@@ -88,6 +114,8 @@ def _rows(lines: Iterable[str], separator: str, name: str) -> Iterator[Row]:
     number = 1
     try:
         for cells in reader:
+            if separator == " " and cells[:1] == ["#"]:  # the mark of a comment is not a cell
+                cells[:2] = [" ".join(cells[:2])]
             yield Row(number, cells)
             number = reader.line_num + 1
     except csv.Error:

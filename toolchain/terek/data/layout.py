@@ -3,30 +3,17 @@
 import re
 from collections import Counter
 from statistics import median_high
-from typing import NamedTuple
 
-from terek.data.cells import fold, is_number, is_word
+import numpy as np
+
+from terek.data.cells import fold, is_gap, is_number, is_word
+from terek.data.rows import Row
 from terek_sim.errors import TerekError
 
-_LABEL_NAMES = frozenset({"class", "label", "target", "y"})
-_SUMMARY = re.compile(
-    r"((grand |sub)?totals?|sum|summe|gesamt|mean|average|avg|median|count|min|max|std)\b\W*", re.I
-)
+_LABEL_NAMES = frozenset({"class", "label", "target"})
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median|min|max|std)\W*", re.I)
 _PANDAS_UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?")
-
-
-class Row(NamedTuple):
-    number: int
-    cells: list[str]
-
-    def stripped(self) -> "Row":
-        return Row(self.number, [cell.strip() for cell in self.cells])
-
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
-
-    def extent(self) -> int:
-        return max((index + 1 for index, cell in enumerate(self.cells) if cell), default=0)
+_BEYOND_CHANCE = 8  # so many numbers in order, in the first row alone, are names
 
 
 class Layout:
@@ -41,96 +28,135 @@ class Layout:
         self._typical_fill = median_high(len(row.filled()) for row in later)
         self._body = [row for row in later if len(row.filled()) >= self._typical_fill]
         self._numeric = _numeric_columns(self._body)
-        header, self.first_data = self._find_start()
+        self._counts = Counter(entry for row in self._head for entry in enumerate(row.cells))
+        self.header, self.first_data = self._find_start()
         #: One name a column, empty where there is none; None if the table has no header.
-        self.names = None if header is None else self._names(header)
-        self.header = header
+        self.names = None if self.header is None else self._names(self.header)
         self.width = len(self.names) if self.names else max(row.extent() for row in self._body)
 
     def is_note(self, row: Row) -> bool:
         """Whether a row inside the table is a comment, or the header once more."""
         if self.header is not None and row.cells == self.header.cells:
             return True
-        return row.cells[0].startswith("# ") and len(row.filled()) < self._typical_fill
+        if row.cells[0].startswith("# "):
+            return len(row.filled()) < self._typical_fill
+        return row.cells[0].startswith("#") and len(row.cells) == 1 < self.width
 
     def count_footers(self, last_rows: list[Row]) -> int:
         """Return how many rows at the end are totals or notes."""
         rows = [row.stripped() for row in last_rows]
         kept = len(rows)
-        while kept > 1 and self._is_footer(rows[kept - 1], rows[kept - 2]):
+        while kept > 1 and self._is_footer(rows[kept - 1], rows[: kept - 1]):
             kept -= 1
         return len(rows) - kept
 
-    def _is_footer(self, row: Row, previous: Row) -> bool:
-        first = row.filled()[0]
-        column = row.cells.index(first)
-        if not is_word(first) or (column and column == self.width - 1):
+    def _is_footer(self, row: Row, above: list[Row]) -> bool:
+        word = next(filter(is_word, row.cells), None)
+        if word is None or self.width == 1:
             return False
-        earlier = (other for other in self._head[self.first_data :] if other.number < row.number)
-        if any(other.cells[column : column + 1] == [first] for other in earlier):
+        column = row.cells.index(word)
+        earlier = (r for r in self._head[self.first_data :] + above if r.number < row.number)
+        if any(other.cells[column : column + 1] == [word] for other in earlier):
             return False
-        if _SUMMARY.fullmatch(first):
-            return self.width > 1
-        is_short = len(row.filled()) <= (2 if first.endswith(":") else 1)
-        is_apart = row.number > previous.number + 1 or column in self._numeric or " " in first
-        return is_short and is_apart and len(row.filled()) < self._typical_fill
+        stands_out = column in self._numeric or row.number > above[-1].number + 1
+        if _SUMMARY.fullmatch(word):
+            if stands_out or row.extent() < above[-1].extent():
+                return True
+            raise TerekError(
+                f"In {self._place} {row.number} could be a sample or a summary of the others: it "
+                f"has {word!r}. Remove the row, or move it up if it is a sample."
+            )
+        if word.endswith(":") and row.filled()[0] == word:
+            return True
+        return len(row.filled()) == 1 < self._typical_fill and (stands_out or ": " in word)
 
     def _find_start(self) -> tuple[Row | None, int]:
         """Return the header, if there is one, and the position of the first data row."""
         head = self._head
         start = next((i for i, row in enumerate(head) if self._is_data(row)), len(head))
-        if start < len(head) and self._has_numbers_for_names(head[start], is_first=start == 0):
-            return head[start], start + 1
         width = max(len(row.filled()) for row in self._body)
         wide = [i for i in range(start) if 2 * len(head[i].filled()) >= width]
         wide = [i for i in wide if len(head[i].filled()) > 1] or wide
+        has_names_above = any(len(head[i].filled()) >= width - 1 for i in wide)
+        if start < len(head) and not has_names_above:
+            if self._has_numbers_for_names(head[start], head[start + 1 :]):
+                return head[start], start + 1
+            if words := self._odd_words(head[start]):
+                raise self._header_or_data(head[start], f"it has {words[0][:60]!r} among numbers")
         if not wide:
             return None, start
         if not self._numeric:
             best = next(i for i in wide if len(head[i].filled()) >= self._typical_fill - 1)
-            return (None, best) if self._recurs(head[best]) else (head[best], best + 1)
+            return (None, best) if self._is_like_the_others(head[best]) else (head[best], best + 1)
         best = wide[0]
         for index in wide[1:]:
             gain = min(len(head[index].filled()), width) - min(len(head[best].filled()), width)
-            # Of two equally full rows the lower is a line of units, unless it stands apart.
             if gain > 0 or (gain == 0 and _is_title(head[best], head[index])):
                 best = index
+        for row in head[best + 1 : start]:
+            self._refuse_second_header(row)
         return head[best], best + 1
 
-    def _is_data(self, row: Row) -> bool:
-        cells = [cell for column, cell in enumerate(row.cells) if column in self._numeric]
-        numbers, words = sum(map(is_number, cells)), sum(map(is_word, cells))
-        is_key_and_value = row.filled()[0].endswith(":") or row.cells[0].startswith("# ")
-        return numbers > words and not is_key_and_value and len(row.cells) > max(self._numeric)
+    def _is_like_the_others(self, row: Row) -> bool:
+        """In a table of words alone, tell a sample from a header, which may itself be repeated."""
+        others = (other for other in self._head if other.cells != row.cells)
+        seen = {entry for other in others for entry in enumerate(other.cells)}
+        return 2 * len(seen.intersection(enumerate(row.cells))) >= len(row.cells)
 
-    def _has_numbers_for_names(self, row: Row, *, is_first: bool) -> bool:
+    def _is_data(self, row: Row) -> bool:
+        is_key_and_value = row.filled()[0].endswith(":") or row.cells[0].startswith("# ")
+        if not self._numeric or len(row.cells) <= max(self._numeric) or is_key_and_value:
+            return False
+        cells = [row.cells[column] for column in self._numeric]
+        if all(map(is_gap, cells)):
+            return any(cells) or self._count_recurring(row) > 0
+        return sum(map(is_number, cells)) > sum(map(is_word, cells))
+
+    def _count_recurring(self, row: Row) -> int:
+        """Count the words that turn up again in their columns, as names would not."""
+        return sum(self._counts[at, cell] > 1 for at, cell in enumerate(row.cells) if is_word(cell))
+
+    def _odd_words(self, row: Row) -> list[str]:
+        """Return the words that stand alone in columns of numbers."""
+        return [
+            cell
+            for column, cell in enumerate(row.cells)
+            if column in self._numeric and is_word(cell) and self._counts[column, cell] == 1
+        ]
+
+    def _has_numbers_for_names(self, row: Row, below: list[Row]) -> bool:
         """Recognise pandas' 0, 1, 2, ... and headers such as 400, 410, 420, label."""
-        last = row.filled()[-1]
-        others = [other for other in self._head if other.number > row.number]
-        if fold(last) in _LABEL_NAMES and not any(last in other.cells for other in others):
-            return is_first
+        if not below or self._count_recurring(row):
+            return False
+        if fold(row.filled()[-1]) in _LABEL_NAMES:
+            return True
         numbers = [cell for cell in row.cells if is_number(cell)]
-        if len(numbers) >= 3 and numbers == [str(count) for count in range(len(numbers))]:
-            has_fractions = any(re.search(r"\d[.,]\d", c) for r in others for c in r.cells)
-            if is_first and (len(numbers) >= 8 or has_fractions):
+        is_doubtful = numbers == [str(count) for count in range(max(2, len(numbers)))] and any(
+            re.search(r"[.,]\d", cell) for other in below for cell in other.cells
+        )
+        if _are_in_order(row):
+            alike = sum(map(_are_in_order, below))
+            if not alike and len(numbers) >= _BEYOND_CHANCE:
                 return True
-        words = [c for column, c in enumerate(row.cells) if column in self._numeric and is_word(c)]
-        if words and is_first:
-            raise TerekError(
-                f"In {self._place} {row.number} could be a header or data: it has {words[0]!r} "
-                "among numbers. Start the file with a header in which every name has a letter."
-            )
+            has_words = len(numbers) < len(row.filled())
+            is_doubtful |= len(below) > 1 and (2 * alike < len(below) if has_words else not alike)
+        if is_doubtful:
+            raise self._header_or_data(row, "its numbers could be names")
         return False
 
-    def _recurs(self, row: Row) -> bool:
-        """Whether most of a row's cells turn up again in their columns, as names would not."""
-        below = {
-            entry
-            for other in self._head
-            if other.number > row.number and other.cells != row.cells
-            for entry in enumerate(other.cells)
-        }
-        return 2 * len(below.intersection(enumerate(row.cells))) > len(row.cells)
+    def _header_or_data(self, row: Row, reason: str) -> TerekError:
+        return TerekError(
+            f"In {self._place} {row.number} could be a header or data: {reason}. "
+            "Start the file with a header in which every name has a letter."
+        )
+
+    def _refuse_second_header(self, row: Row) -> None:
+        words = self._odd_words(row)
+        if words and not any(map(is_number, row.cells)) and not row.cells[0].startswith("#"):
+            raise TerekError(
+                f"In {self._place} {row.number} has {words[0][:60]!r} above a column of numbers, "
+                "like units or a second header. Keep one row of names above the data."
+            )
 
     def _names(self, header: Row) -> list[str]:
         names = [" ".join(cell.splitlines()) for cell in header.cells[: header.extent()]]
@@ -140,7 +166,7 @@ class Layout:
             len(row.cells) == len(header.cells) + 1 and row.cells[0] == str(count) and row.cells[-1]
             for count, row in enumerate(rows, 1)
         )
-        if len(rows) > 1 and has_row_names:  # as R's write.table does
+        if len(rows) > 1 and len(names) > 1 and has_row_names:  # as R's write.table does
             names.insert(0, "")
         return ["" if _PANDAS_UNNAMED.fullmatch(name) else name for name in names]
 
@@ -148,6 +174,19 @@ class Layout:
 def _is_title(row: Row, below: Row) -> bool:
     is_apart = below.number > row.number + 1
     return is_apart or row.extent() > below.extent() or row.filled()[0].endswith(":")
+
+
+def _are_in_order(row: Row) -> bool:
+    """Whether a row's numbers rise or fall throughout; if they are few, in equal steps."""
+    try:
+        numbers = [float(cell.replace(",", ".")) for cell in row.cells if is_number(cell)]
+    except ValueError:  # thousands separators, which names do not have
+        return False
+    if len(numbers) < 3 or not np.isfinite(numbers).all():
+        return False
+    steps = np.diff(numbers)
+    is_monotonic = (steps > 0).all() or (steps < 0).all()
+    return bool(is_monotonic and (len(numbers) >= _BEYOND_CHANCE or (steps == steps[0]).all()))
 
 
 def _numeric_columns(rows: list[Row]) -> set[int]:

@@ -12,9 +12,8 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from terek.data.dataset import Dataset
+from terek.data.limits import MAX_ARCHIVE_VALUES
 from terek_sim.errors import TerekError
-
-MAX_VALUES = 250_000_000  # 2 GB as float64
 
 
 def read_npz(path: Path) -> Dataset:
@@ -35,19 +34,22 @@ def read_npz(path: Path) -> Dataset:
 
 def _read_arrays(archive: zipfile.ZipFile, path: Path) -> dict[str, NDArray[Any]]:
     members = {name.removesuffix(".npy").lower(): name for name in archive.namelist()}
-    if not members.keys() & {"x", "x_train", "x_test"}:
+    is_split = "x" not in members or members.keys() >= {"x_train", "x_test"}
+    keys = ("x_train", "y_train", "x_test", "y_test") if is_split else ("x", "y")
+    wanted = {key: members[key] for key in keys if key in members}
+    features = {key for key in wanted if key.startswith("x")}
+    has_labels = any("y" + key[1:] in wanted for key in features)
+    # With labels under another name, the last feature would be taken for the label.
+    if not features or (not has_labels and len(members) > len(features)):
         found = ", ".join(name.removesuffix(".npy") for name in archive.namelist()[:10])
         raise TerekError(
             f"{path} holds {found or 'nothing'}. "
             "Name its arrays X and y, or x_train, y_train, x_test and y_test."
         )
-    is_split = "x" not in members or members.keys() >= {"x_train", "x_test"}
-    keys = ("x_train", "y_train", "x_test", "y_test") if is_split else ("x", "y")
-    wanted = {key: members[key] for key in keys if key in members}
     values = sum(_count_values(archive, member, path) for member in wanted.values())
-    if values > MAX_VALUES:
+    if values > MAX_ARCHIVE_VALUES:
         raise TerekError(
-            f"{path} holds {values:,} values, and the limit is {MAX_VALUES:,}. "
+            f"{path} holds {values:,} values, and the limit is {MAX_ARCHIVE_VALUES:,}. "
             "Save fewer or smaller samples."
         )
     arrays = {}

@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.model_selection import train_test_split
 
 from terek.data.cells import fold
 from terek_sim.errors import TerekError
@@ -15,6 +14,8 @@ def choose_test_rows(
     count: int, test_size: float, seed: int, classes: NDArray[np.object_] | None
 ) -> NDArray[np.bool_]:
     """Return a mask of test rows, with each class in proportion where that is possible."""
+    from sklearn.model_selection import train_test_split  # slow to import
+
     if not 0 < test_size < 1:
         raise TerekError(
             f"The test size is {test_size:g}, but must be a share between 0 and 1, such as 0.3."

@@ -6,36 +6,67 @@ import zlib
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+from xml.etree.ElementTree import iterparse
+
+import numpy as np
 
 from terek.data.dataset import Dataset
-from terek.data.layout import Row
+from terek.data.limits import MAX_TABLE_BYTES, table_too_large
+from terek.data.rows import Row
 from terek.data.table import HEAD_ROWS, read_table
 from terek_sim.errors import TerekError
 
 # What openpyxl lets through from a broken workbook. XML errors are kinds of SyntaxError.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, SyntaxError, TypeError, ValueError)
+_XML = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 
 
 def read_spreadsheet(path: Path) -> Dataset:
-    import openpyxl  # type: ignore[import-untyped,unused-ignore]  # slow to import
+    import openpyxl  # type: ignore[import-untyped]  # slow to import
 
     with path.open("rb") as file, warnings.catch_warnings():
         # It warns of styles and extensions that it skips, none of which bear on the values.
         warnings.filterwarnings("ignore", module="openpyxl")
         try:
+            archive = zipfile.ZipFile(file)
+            if sum(member.file_size for member in archive.infolist()) > MAX_TABLE_BYTES:
+                raise table_too_large(str(path))
             workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            rows = list(_rows(_find_sheet(workbook, path)))
+            sheet = _find_sheet(workbook, path)
+            rows = list(_rows(sheet))
+            with archive.open(sheet._worksheet_path) as xml:
+                false_gaps = list(_false_gaps(xml))
         except (*_DAMAGE, OSError):
             raise TerekError(
                 f"{path} is damaged, has a password or is not an .xlsx workbook. "
                 "Save it again as .xlsx or CSV."
             ) from None
-    # A sheet stores no cells after a row's last value.
+    data = read_table(_padded(rows), str(path), "row", usual_mark=".")
+    data_rows = set(np.asarray(data.row_numbers).tolist())
+    for cells, fault in false_gaps:
+        if openpyxl.utils.range_boundaries(cells)[1] in data_rows:
+            raise TerekError(f"In {path}, {cells} {fault}")
+    return data
+
+
+def _padded(rows: list[Row]) -> Iterator[Row]:
+    """A sheet stores no cells after a row's last value."""
     width = max((len(row.cells) for row in rows), default=0)
-    for row in rows:
-        row.cells.extend([""] * (width - len(row.cells)))
-    return read_table(rows, str(path), "row", usual_mark=".")
+    return (Row(number, cells + [""] * (width - len(cells))) for number, cells in rows)
+
+
+def _false_gaps(xml: IO[bytes]) -> Iterator[tuple[str, str]]:
+    """Yield the cells that show a value on screen, but that openpyxl streams as empty."""
+    for _, element in iterparse(xml):
+        if element.tag == _XML + "mergeCell":
+            yield element.attrib["ref"], "is merged. Unmerge it and give each cell its own value."
+        elif element.tag == _XML + "c" and element.find(_XML + "f") is not None:
+            if not element.findtext(_XML + "v") and element.get("t") != "str":
+                fault = "is a formula with no stored result. Open the workbook and save it again."
+                yield element.attrib["r"], fault
+        elif element.tag == _XML + "row":
+            element.clear()
 
 
 def _find_sheet(workbook: Any, path: Path) -> Any:
@@ -59,8 +90,9 @@ def _count_rows(sheet: Any, min_cells: int) -> int:
 def _rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs record a wrong size, which would cut the table short
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        if any(value is not None for value in values):
-            yield Row(number, [_text(value) for value in values])
+        row = Row(number, [_text(value) for value in values])
+        if extent := row.extent():  # formatted cells can reach far past the values
+            yield Row(number, row.cells[:extent])
 
 
 def _text(value: object) -> str:

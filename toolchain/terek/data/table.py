@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,9 @@ from numpy.typing import NDArray
 from terek.data.cells import is_word
 from terek.data.columns import Cells, Column, as_cells, first_doubtful, read_column
 from terek.data.dataset import Dataset
-from terek.data.layout import Layout, Row
+from terek.data.layout import Layout
+from terek.data.limits import check_width
+from terek.data.rows import Row
 from terek_sim.errors import TerekError
 
 HEAD_ROWS = 120
@@ -25,8 +28,11 @@ def read_table(rows: Iterable[Row], name: str, row_noun: str, usual_mark: str | 
     None if either is likely.
     """
     place = f"{name}, {row_noun}"
-    rows = (row for row in rows if any(map(str.strip, row.cells)))
-    head = list(islice(rows, HEAD_ROWS))
+    rows = (row for row in rows if not row.is_blank())
+    head = []
+    for row in islice(rows, HEAD_ROWS):
+        check_width(row.extent(), name)
+        head.append(row)
     if not head:
         raise TerekError(f"{name} is empty. It needs a header and one row for each sample.")
     layout = Layout(head, place)
@@ -70,7 +76,9 @@ def _gather(
         numbers.append(np.array([row.number for row in block], dtype=np.int64))
         for column, piece in enumerate(pieces):
             piece.append(cells[:, column].copy())
-    return np.concatenate(numbers), [np.concatenate(pieces.pop(0)) for _ in range(width)]
+    # Each column's pieces are freed as it is joined, so that the table is never held twice.
+    columns: list[Any] = [np.concatenate(pieces.pop(0)) for _ in range(width)]
+    return np.concatenate(numbers), columns
 
 
 def _fitted(row: Row, width: int, place: str) -> list[str]:

@@ -1,0 +1,22 @@
+"""How much data Terek reads. All of it is held in memory."""
+
+from terek_sim.errors import TerekError
+
+MAX_TABLE_BYTES = 250_000_000  # unpacked
+MAX_ARCHIVE_VALUES = 250_000_000  # 2 GB as float64
+MAX_COLUMNS = 20_000
+
+
+def table_too_large(name: str) -> TerekError:
+    return TerekError(
+        f"{name} holds more than {MAX_TABLE_BYTES // 10**6} MB, the limit for a table. "
+        "Use fewer rows, or save the numbers as an .npz file."
+    )
+
+
+def check_width(columns: int, name: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise TerekError(
+            f"There are {columns:,} columns in {name}, and the limit is {MAX_COLUMNS:,}. "
+            "Give one sample a row, with fewer features."
+        )
