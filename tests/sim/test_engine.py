@@ -167,18 +167,22 @@ def test_a_charge_beyond_16_bits_fires():
 
 
 @pytest.mark.parametrize("leak", range(5))
-def test_leak_is_exact_after_any_silence(leak):
-    """One sample for each length of silence; the time of a later fire reveals what was kept."""
-    netlist = Netlist.of([0, 0], [(0, 1, -1024)], inputs=[0, 1], outputs=[1], leaks=leak)
-    silences = [*range(1, 40), 64, 511, 512, 600]
-    inputs = np.zeros((len(silences), 2, 602, 2), np.uint8)
-    inputs[:, :, 0, 0] = 1
-    readable = [s for s in silences if -leaked(-1024, s, leak) < 255]
-    for sample, silence in enumerate(readable):
-        debt = -leaked(-1024, silence, leak)
-        inputs[sample, :, 1 + silence, 1] = debt, debt + 1
-    counts = count_fires(netlist, inputs.reshape(-1, 602, 2)).reshape(-1, 2)
-    assert counts[: len(readable)].tolist() == [[0, 1]] * len(readable)
+@pytest.mark.parametrize("charge", [1024, 30_001, -1024, -30_001])
+def test_leak_is_exact_after_any_silence(charge, leak):
+    """Charge a neuron, wait, then top it up to just its threshold, or to one more."""
+    threshold = 31_000
+    for silence in [*range(1, 34), 64, 511, 512, 600]:
+        top_up = threshold - leaked(charge, silence, leak)
+        netlist = Netlist.of(
+            [0, 0, 0, threshold],
+            [(0, 3, charge), (1, 3, top_up), (2, 3, top_up + 1)],
+            inputs=[0, 1, 2],
+            outputs=[3],
+            leaks=leak,
+        )
+        inputs = np.zeros((2, silence + 2, 3), np.uint8)
+        inputs[:, 0, 0] = inputs[0, silence, 1] = inputs[1, silence, 2] = 1
+        assert count_fires(netlist, inputs).tolist() == [[0], [1]], silence
 
 
 @pytest.mark.parametrize(("synapses", "fires"), [([], [3]), ([(0, 1, 0)], [])])
@@ -193,7 +197,18 @@ def test_parallel_synapses_add_and_outputs_may_repeat_or_be_inputs():
     assert count_fires(netlist, [[[1], [1]]]).tolist() == [[1, 2, 1]]
 
 
-@pytest.mark.parametrize("steps", [254, 255, 256, 70_000])
+@pytest.mark.parametrize("delay", range(18))
+@pytest.mark.parametrize(("source", "target"), [(0, 3), (3, 0), (0, 0)])
+def test_a_fire_arrives_on_time_whatever_the_size_of_the_history(source, target, delay):
+    """With four neurons, these delays put the oldest word needed on each side of a power of two."""
+    netlist = Netlist.of(
+        [0] * 4, [(source, target, 1)], inputs=[source], outputs=[target], delays=delay
+    )
+    expected = range(1, 61, 1 + delay) if source == target else [2 + delay]
+    assert fire_steps(netlist, {(0, 0): 1}, 60) == list(expected)
+
+
+@pytest.mark.parametrize("steps", [254, 255, 256, 510, 70_000])
 def test_long_runs_are_counted_in_full(steps):
     netlist = Netlist.of([0], [(0, 0, 1)], inputs=[0], outputs=[0])
     assert count_fires(netlist, [[[1]], [[0]]], steps).tolist() == [[steps], [0]]
@@ -211,3 +226,31 @@ def test_state_carried_over_equals_one_long_run(kind, samples):
         rows = inputs[:, start : min(stop, 20) if start < 45 else stop]
         counts = simulation.advance(rows, stop - start)
         np.testing.assert_array_equal(counts, expected[:, start:stop].sum(axis=1))
+    assert simulation.time == 60
+
+
+@pytest.mark.parametrize("kind", ["synaptic delays", "leak"])
+def test_a_reset_simulation_starts_from_rest(kind):
+    netlist = busy_netlist(6, synapses=150, **KINDS[kind])
+    inputs = random_inputs(6, netlist, samples=70, steps=30)
+    simulation = Simulation(netlist, 70)
+    simulation.advance(inputs[::-1])
+    simulation.reset()
+    assert simulation.time == 0
+    expected = reference_fires(netlist, inputs, 30).sum(axis=1)
+    np.testing.assert_array_equal(simulation.advance(inputs), expected)
+
+
+@pytest.mark.parametrize("threads", [None, 1, 2, 3, 50])
+@pytest.mark.parametrize("kind", ["axonal delays", "leak"])
+def test_results_do_not_depend_on_threads(kind, threads):
+    """Repeats of 37 samples, which fall in other lanes each time: enough for several pieces."""
+    netlist = busy_netlist(7, synapses=300, **KINDS[kind])
+    few = random_inputs(7, netlist, samples=37, steps=60)
+    inputs = np.tile(few, (401, 1, 1))
+    expected = np.tile(reference_fires(netlist, few, 60), (401, 1, 1))
+    assert np.array_equal(record_fires(netlist, inputs, threads=threads), expected)
+    assert np.array_equal(count_fires(netlist, inputs, threads=threads), expected.sum(axis=1))
+    simulation = Simulation(netlist, len(inputs), threads=threads)
+    simulation.advance(inputs[:, :25])
+    assert np.array_equal(simulation.advance(inputs[:, 25:]), expected[:, 25:].sum(axis=1))
