@@ -115,6 +115,19 @@ class Netlist:
         most[self.inputs] += MAX_INPUT
         return total(np.minimum(self.weights, 0)), most
 
+    def downstream_of(self, neurons: ArrayLike) -> NDArray[np.bool_]:
+        """Which neurons a path of synapses leads to from these, themselves included."""
+        reached = np.zeros(self.neuron_count, bool)
+        newest = np.asarray(neurons, int)
+        while newest.size:
+            reached[newest] = True
+            newest = self.targets[reached[self.sources] & ~reached[self.targets]]
+        return reached
+
+    def upstream_of(self, neurons: ArrayLike) -> NDArray[np.bool_]:
+        """Which neurons have a path of synapses to these, themselves included."""
+        return replace(self, sources=self.targets, targets=self.sources).downstream_of(neurons)
+
     def arrays(self) -> dict[str, Ints]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 

@@ -1,0 +1,31 @@
+"""Terek takes spiking neural networks to a μCaspian board, spike for spike."""
+
+from terek.comparison import compare
+from terek.compiler import DoesNotFitError, compile
+from terek.data import Dataset, load_data
+from terek.evaluation import Evaluation, evaluate
+from terek.files import load
+from terek.image import Image
+from terek.model import Model
+from terek.predictions import Predictions
+from terek.runtime.link import BoardError
+from terek.runtime.session import Session, flash
+from terek_sim import TerekError
+
+__all__ = [
+    "BoardError",
+    "Dataset",
+    "DoesNotFitError",
+    "Evaluation",
+    "Image",
+    "Model",
+    "Predictions",
+    "Session",
+    "TerekError",
+    "compare",
+    "compile",
+    "evaluate",
+    "flash",
+    "load",
+    "load_data",
+]

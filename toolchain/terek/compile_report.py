@@ -1,0 +1,43 @@
+"""What the compiler found and chose. An image keeps it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The network after one step of compilation."""
+
+    name: str
+    neurons: int
+    synapses: int
+    score: float | None = None
+    """Accuracy or R², if there was labelled data."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Means for one inference, from the cycle-exact device."""
+
+    bytes_sent: float
+    bytes_received: float
+    core_cycles: float
+    """With a link that takes no time."""
+    cycles: float
+    """Streamed over the board's link, where sending, stepping and replying overlap."""
+    inferences_per_second: float
+
+
+@dataclass(frozen=True)
+class CompileReport:
+    stages: tuple[Stage, ...] = ()
+    reason: str = ""
+    """Why the members' spikes are added up where they are."""
+    costs: Mapping[str, Cost] = field(default_factory=dict)
+    """For "chip" and "host" aggregation, as far as each is possible."""
+    agreement: float | None = None
+    """The share of rows on which a rounded read-out agrees with the unrounded one."""
+    checked_samples: int = 0
+    """How many samples the image ran on the cycle-exact device, to the model's answers."""
+    cross_validated_score: float | None = None
+    """The score of a read-out that was chosen automatically."""

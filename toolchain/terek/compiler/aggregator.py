@@ -1,0 +1,186 @@
+"""The on-chip read-out: a circuit of plain neurons that sums the members' spikes and answers.
+
+One accumulator a class collects its sum while held below its threshold. After the run a ramp
+raises all of them together, so the largest sum fires first, at a step that tells its size. A fire
+erases the charge, so a wide sum is kept in several copies and ramped from coarse to fine.
+docs/compiler.md draws the circuit.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from math import ceil
+
+import networkx as nx
+import numpy as np
+
+from terek.arrays import Integers
+from terek.compiler.circuit import Builder, Circuit
+from terek.image import Aggregator
+from terek.readout.integer import IntegerReadout, Sums
+from terek_sim import Netlist, Target
+
+MIN_STEPS = 2
+"""A shorter run is over before the signal can stop it."""
+
+_MOST_LEVELS = 4
+_STEPS_A_LEVEL_IS_WORTH = 8  # more neurons mean more groups to flush at each step
+
+
+@dataclass(frozen=True)
+class _Race:
+    """A ramp and its accumulators, as built."""
+
+    levels: list[list[int]]
+    """For each level from coarse to fine, one accumulator a class."""
+    strides: tuple[int, ...]
+    top: int
+    """The sum that would fire on the first pulse."""
+    last_fire: int
+
+
+class _TooWideError(Exception):
+    """A sum could reach the floor of the charge."""
+
+
+def aggregator_designs(
+    members: Circuit, readout: IntegerReadout, steps: int, target: Target
+) -> Iterator[tuple[Circuit, Aggregator]]:
+    """The members with an aggregator added, in each design that is exact, quickest first."""
+    designs: list[tuple[int, int, int, tuple[Circuit, Aggregator]]] = []
+    for levels, only_subtract in product(range(1, _MOST_LEVELS + 1), (False, True)):
+        try:
+            design = _design(members, readout, steps, target, levels, only_subtract)
+        except _TooWideError:
+            continue
+        cost = design[1].last_step + levels * _STEPS_A_LEVEL_IS_WORTH
+        designs.append((cost, design[0].netlist.synapse_count, len(designs), design))
+    return (design for *_, design in sorted(designs))
+
+
+def _design(
+    members: Circuit,
+    readout: IntegerReadout,
+    steps: int,
+    target: Target,
+    levels: int,
+    only_subtract: bool,
+) -> tuple[Circuit, Aggregator]:
+    builder = Builder(members, target)
+    outputs = members.netlist.outputs.tolist()
+    _stop_members(builder, members.netlist, steps)
+    start = steps + 1 + int(members.netlist.delays[outputs].max())  # the last spike has arrived
+
+    silence = builder.neuron()
+    for output in outputs:
+        builder.connect(output, silence, -1)
+    builder.connect(builder.tick(start), silence, 1)
+
+    if readout.offset is not None:
+        race = _race(builder, readout.total, outputs, steps, start, levels)
+        digits = [accumulator for (accumulator,) in race.levels]
+        aggregator = Aggregator(readout, race.last_fire, start, race.strides, race.top)
+        return builder.build([*digits, silence]), aggregator
+
+    shaped = _never_rising if only_subtract else lambda sums: sums
+    sources, most_spikes, ready = outputs, steps, start
+    if readout.voters:
+        races = [_race(builder, shaped(v), outputs, steps, start, levels) for v in readout.voters]
+        sources = [vote for race in races for vote in _winner(builder, race, may_abstain=True)]
+        most_spikes, ready = 1, max(race.last_fire for race in races) + 1
+        levels = 1 if readout.total.coefficients.max() == 1 else levels  # equal votes are few
+    race = _race(builder, shaped(readout.total), sources, most_spikes, ready, levels)
+    answers = _winner(builder, race)
+    for answer in answers:
+        builder.connect(silence, answer, -1)
+    return builder.build([*answers, silence]), Aggregator(readout, race.last_fire + 1)
+
+
+def _stop_members(builder: Builder, members: Netlist, steps: int) -> None:
+    """Keep the members' outputs from firing after `steps`, and let all their activity die out.
+
+    Outputs and neurons on excitatory cycles get inhibition that outweighs all their excitation,
+    for as long as a spike can still be on its way to one of them.
+    """
+    exciting = members.with_synapses(members.weights > 0)
+    graph: nx.DiGraph[int] = nx.DiGraph(exciting.synapse_rows()[:, :2].tolist())
+    on_cycles = (part for part in nx.strongly_connected_components(graph) if len(part) > 1)
+    stopped = set(members.outputs.tolist()).union(nx.nodes_with_selfloops(graph), *on_cycles)
+
+    is_free = ~np.isin(exciting.targets, list(stopped))
+    travel = 1 + members.delays[exciting.sources] + exciting.synapse_delays
+    overrun = np.zeros(members.neuron_count, int)  # steps after the run in which each may fire
+    while ((arrivals := overrun[exciting.sources] + travel) > overrun[exciting.targets])[
+        is_free
+    ].any():
+        np.maximum.at(overrun, exciting.targets[is_free], arrivals[is_free])
+
+    stop = builder.repeater([builder.tick(steps)])
+    builder.connect(builder.tick(steps + int(arrivals.max(initial=1))), stop, -1)
+    excitation = np.bincount(exciting.targets, exciting.weights, members.neuron_count)
+    for neuron in sorted(stopped):
+        builder.connect(stop, neuron, -int(excitation[neuron]))
+
+
+def _race(
+    builder: Builder, sums: Sums, sources: Sequence[int], most_spikes: int, start: int, levels: int
+) -> _Race:
+    """Accumulate `sums` over the sources' spikes, then ramp, with the first pulse fired at `start`.
+
+    A level whose leader is d below `top` fires on pulse d // stride + 1. One more pulse is on
+    its way by then, so each finer level is held two strides lower, and is left with d % stride.
+    """
+    target = builder.target
+    highest = sums.bias + most_spikes * np.maximum(sums.coefficients, 0).sum(axis=1)
+    lowest = sums.bias + most_spikes * np.minimum(sums.coefficients, 0).sum(axis=1)
+    top = int(highest.max())
+    gap = top - int(lowest.max())
+    radix = ceil((gap + 1) ** (1 / levels))
+    strides = tuple(min(radix**power, target.max_threshold) for power in reversed(range(levels)))
+
+    built: list[list[int]] = []
+    ramps: list[tuple[int, int]] = []
+    triggers, clearance, time = [builder.tick(start)], top, start
+    for stride in strides:
+        threshold = min(max(clearance, stride), target.max_threshold)  # one pulse cannot refire it
+        hold = threshold - clearance
+        if lowest.min() + hold < target.min_charge:
+            raise _TooWideError
+        ramps.append((builder.repeater(triggers), stride))
+        accumulators = [builder.neuron(threshold) for _ in sums.bias]
+        for accumulator, row, bias in zip(accumulators, sums.coefficients, sums.bias, strict=True):
+            builder.connect(builder.signal, accumulator, int(bias) + hold)
+            for source, weight in (*zip(sources, row.tolist(), strict=True), *ramps):
+                builder.connect(source, accumulator, weight)
+            builder.connect(accumulator, ramps[-1][0], -1)
+        built.append(accumulators)
+        triggers, clearance = accumulators, clearance + 2 * stride
+        time, gap = time + gap // stride + 2, min(gap, stride - 1)
+    return _Race(built, strides, top, last_fire=time - 1)
+
+
+def _winner(builder: Builder, race: _Race, may_abstain: bool = False) -> list[int]:
+    """One neuron a class, of which only the winner's fires: the lowest class in a tie.
+
+    With `may_abstain`, none fires if all classes tie.
+    """
+    finalists = race.levels[-1]
+    decided = builder.neuron()
+    answers = [builder.neuron() for _ in finalists]
+    for place, (finalist, answer) in enumerate(zip(finalists, answers, strict=True)):
+        # Class 0 would win a tie of all, so it abstains if every other class fires with it.
+        watches_all = may_abstain and place == 0
+        rivals = finalists[1:] if watches_all else finalists[:place]
+        excitation = len(rivals) if watches_all else 1
+        builder.connect(finalist, decided, 1)
+        builder.connect(finalist, answer, excitation)
+        builder.connect(decided, answer, -excitation)
+        for rival in rivals:
+            builder.connect(rival, answer, -1)
+    return answers
+
+
+def _never_rising(sums: Sums) -> Sums:
+    """The same ranking from sums that only fall. They need no hold, but often more synapses."""
+    coefficients: Integers = sums.coefficients - sums.coefficients.max(axis=0)
+    return replace(sums, coefficients=coefficients, bias=sums.bias - sums.bias.max())

@@ -1,0 +1,141 @@
+"""Finish lowered members as an image: with the aggregator, or reporting to the host."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from terek.arrays import Integers
+from terek.compile_report import CompileReport
+from terek.compiler.aggregator import MIN_STEPS, aggregator_designs
+from terek.compiler.circuit import Builder, Circuit
+from terek.compiler.limits import DoesNotFitError, Excess, exceeded_limits
+from terek.compiler.lowering import Lowered
+from terek.compiler.passes import place, split_wide_fan_outs
+from terek.data import Dataset
+from terek.image import Aggregator, Image, Program, SelfTest
+from terek.model import Model
+from terek.readout.integer import IntegerReadout, NotLinearError, integer_readout
+from terek.readout.method import run_totals
+from terek.tasks import Control
+from terek_sim import Target, TerekError
+
+LEAST_AGREEMENT = 0.99
+
+_SELF_TEST_SAMPLES = 8
+_RESOLUTIONS = (255, 511, 1024, 127, 63, 31, 15)  # the largest coefficient, in order of preference
+_VALUE_TOLERANCE = 1e-3  # of the values' range
+
+
+class NotOnChipError(TerekError):
+    """Something other than size keeps the read-out off the chip."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"The read-out cannot run on the chip: {reason}. Use --aggregate host.")
+        self.reason = reason
+
+
+def host_image(model: Model, members: Lowered, target: Target) -> Image:
+    """An image whose members report their own spikes."""
+    programs = []
+    for circuit in members.circuits:
+        outputs = len(circuit.netlist.outputs)
+        if isinstance(model.task, Control):
+            circuit = _with_sentinel(circuit, model.steps, target)
+        programs.append(_placed(circuit, target).program(outputs, model.steps))
+    if excesses := max((exceeded_limits(p.netlist, target) for p in programs), key=len):
+        raise DoesNotFitError(target, excesses)
+    return _image(model, target, programs, None)
+
+
+def chip_image(model: Model, members: Lowered, target: Target, data: Dataset | None) -> Image:
+    """An image that answers with a spike for a class, or a few for a value."""
+    _check_chip_can_aggregate(model, members, target)
+    (circuit,) = members.circuits
+    outputs = len(circuit.netlist.outputs)
+    misfits: list[list[Excess]] = []
+    for readout, agreement in _integer_readouts(model, members, data):
+        for design, aggregator in aggregator_designs(circuit, readout, model.steps, target):
+            program = _placed(design, target).program(outputs, aggregator.last_step, False)
+            if not (excesses := exceeded_limits(program.netlist, target)):
+                image = _image(model, target, [program], aggregator)
+                return replace(image, report=CompileReport(agreement=agreement))
+            misfits.append(excesses)
+    if not misfits:
+        raise NotOnChipError("its sums could reach the floor of a 16-bit charge")
+    nearest = min(
+        misfits, key=lambda excesses: sum(e.needed / (e.available or 1) for e in excesses)
+    )
+    raise DoesNotFitError(target, nearest)
+
+
+def _check_chip_can_aggregate(model: Model, members: Lowered, target: Target) -> None:
+    for is_obstacle, reason in (
+        (target.board is None, f"{target.name} has no link whose traffic that would save"),
+        (len(members.circuits) > 1, "the members take turns on the device"),
+        (isinstance(model.task, Control), "control keeps its state, so sums are never cleared"),
+        (any(m.steps != model.steps for m in model.members), "the members' runs differ in length"),
+        (model.steps < MIN_STEPS, f"a run must have {MIN_STEPS} steps or more"),
+    ):
+        if is_obstacle:
+            raise NotOnChipError(reason)
+
+
+def _integer_readouts(
+    model: Model, members: Lowered, data: Dataset | None
+) -> Iterator[tuple[IntegerReadout, float | None]]:
+    """Whole-number forms of the read-out, best first, each with its agreement if it is rounded."""
+    try:
+        finest = integer_readout(model.members, model.readout, model.class_count)
+    except NotLinearError as error:
+        raise NotOnChipError(str(error)) from None
+    if finest.is_exact:
+        yield finest, None
+    if data is None:
+        if finest.is_exact:
+            return
+        raise NotOnChipError("its coefficients must be rounded, and checking that needs --data")
+
+    batches = list(model.count_spikes(data, members.run))
+    totals = np.concatenate([run_totals(counts) for counts in batches])
+    unrounded = np.concatenate([model.decode(counts).answers for counts in batches])
+    tolerance = 0 if model.class_count else _VALUE_TOLERANCE * np.ptp(unrounded)
+
+    def agreement(readout: IntegerReadout, totals: Integers = totals) -> float:
+        return float(np.mean(np.abs(readout(totals) - unrounded) <= tolerance))
+
+    rounded = [
+        (readout, agreement(readout))
+        for resolution in _RESOLUTIONS
+        if not (
+            readout := integer_readout(model.members, model.readout, model.class_count, resolution)
+        ).is_exact
+    ]
+    rounded.sort(key=lambda pair: -pair[1])
+    if not finest.is_exact and rounded[0][1] < LEAST_AGREEMENT:
+        raise NotOnChipError(
+            f"rounded, it agrees with the unrounded one on {rounded[0][1]:.1%} of the rows, "
+            f"and {LEAST_AGREEMENT:.0%} is the least allowed"
+        )
+    yield from (pair for pair in rounded if pair[1] >= LEAST_AGREEMENT)
+
+
+def _with_sentinel(circuit: Circuit, steps: int, target: Target) -> Circuit:
+    """Add an output that fires in the last step of each run. Added last, it is placed last."""
+    builder = Builder(circuit, target)
+    last_step = builder.tick(steps)
+    sentinel = builder.neuron()
+    builder.connect(last_step, sentinel, 1)
+    return builder.build([sentinel])
+
+
+def _placed(circuit: Circuit, target: Target) -> Circuit:
+    return place(split_wide_fan_outs(circuit, target))
+
+
+def _image(
+    model: Model, target: Target, programs: Sequence[Program], aggregator: Aggregator | None
+) -> Image:
+    inputs = model.random_inputs(_SELF_TEST_SAMPLES)
+    self_test = SelfTest(inputs, tuple(program.run(inputs) for program in programs))
+    return Image(model, target, tuple(programs), aggregator, self_test, CompileReport())

@@ -1,0 +1,89 @@
+"""The check of a netlist against a target: every limit, and the errata that a netlist can meet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from terek.arrays import Flags
+from terek_sim import Netlist, Target, TerekError
+
+_RETRAIN = "train for this target, or compile for --target caspian"
+
+
+@dataclass(frozen=True)
+class Excess:
+    """One limit that a netlist exceeds."""
+
+    what: str
+    needed: int
+    available: int
+    advice: str
+
+    def __str__(self) -> str:
+        return f"{self.what}: needs {self.needed}, available {self.available}; {self.advice}"
+
+
+class DoesNotFitError(TerekError):
+    def __init__(self, target: Target, excesses: Sequence[Excess], hint: str = "") -> None:
+        self.excesses = tuple(excesses)
+        lines = [f"The network does not fit {target.name}:", *(f"  - {e}" for e in excesses)]
+        super().__init__("\n".join([*lines, hint]).rstrip())
+
+
+def exceeded_limits(netlist: Netlist, target: Target) -> list[Excess]:
+    """Every limit of `target` that `netlist` exceeds; empty if it fits."""
+    excesses = []
+
+    def size(what: str, needed: int, available: int | None, advice: str) -> None:
+        if available is not None and needed > available:
+            excesses.append(Excess(what, needed, available, advice))
+
+    def each(what: str, values: np.ndarray, limit: int | None, noun: str, advice: str) -> None:
+        """A limit on each neuron or synapse: a floor if `what` says lowest, else a ceiling."""
+        if limit is None:
+            return
+        is_floor = what.startswith("lowest")
+        beyond: Flags = values < limit if is_floor else values > limit
+        if count := int(beyond.sum()):
+            worst = int(values.min() if is_floor else values.max())
+            where = f"{what} ({count} {noun}{'s' * (count > 1)})"
+            excesses.append(Excess(where, worst, limit, advice))
+
+    size("neurons", netlist.neuron_count, target.max_neurons, "use fewer or smaller members")
+    size("synapses", netlist.synapse_count, target.max_synapses, "prune, or use fewer members")
+    size("inputs", len(netlist.inputs), target.max_inputs, "use fewer features or bins")
+    each(
+        "fan-out",
+        netlist.fan_outs,
+        target.max_fan_out,
+        "neuron",
+        "prune, or free a neuron for a copy",
+    )
+    each(
+        "threshold",
+        netlist.thresholds,
+        target.max_threshold,
+        "neuron",
+        "scale it and its weights down",
+    )
+    each("highest weight", netlist.weights, target.max_weight, "synapse", "use parallel synapses")
+    each("lowest weight", netlist.weights, target.min_weight, "synapse", "use parallel synapses")
+    each("axonal delay", netlist.delays, target.max_delay, "neuron", "add relay neurons")
+    each(
+        "synaptic delay",
+        netlist.synapse_delays,
+        target.max_synapse_delay,
+        "synapse",
+        "use axonal delays and relay neurons",
+    )
+    leak_advice = (
+        f"the device ignores leak (E5): {_RETRAIN}" if target.max_leak < 0 else "leak faster"
+    )
+    each("leak code", netlist.leaks, target.max_leak, "neuron", leak_advice)
+    if target.max_step_sum is not None:
+        least, most = netlist.step_sum_bounds()
+        wraps = "the sum would wrap (E6): use fewer or smaller incoming weights"
+        each("highest input in one step", most, target.max_step_sum, "neuron", wraps)
+        each("lowest input in one step", least, -target.max_step_sum - 1, "neuron", wraps)
+    return excesses

@@ -1,0 +1,152 @@
+"""compile: join, lower, choose the read-out, assemble, and prove the result on the device."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from terek.arrays import Inputs
+from terek.compile_report import Cost
+from terek.compiler.assembly import NotOnChipError, chip_image, host_image
+from terek.compiler.limits import DoesNotFitError
+from terek.compiler.lowering import Lowered, lower, stages
+from terek.data import Dataset
+from terek.image import Image
+from terek.model import Data, Model
+from terek.readout.method import DECODERS, run_totals
+from terek.runtime.meter import measure
+from terek.selection import choose_readout
+from terek.tasks import Classification, labelled_rows
+from terek_sim import Target, TerekError, get_target, look_up
+
+MOST_CHIP_SLOWDOWN = 1.5
+"""By default the chip aggregates unless that takes more than this many times the host's cycles."""
+
+_CHECKED_SAMPLES = 128
+
+
+def compile(
+    models: Model | Sequence[Model],
+    target: str | Target = "ucaspian",
+    *,
+    data: Data | None = None,
+    decoder: str | None = None,
+    combiner: str | None = None,
+    windows: int | None = None,
+    trials: int | None = None,
+    weights: Sequence[float] | None = None,
+    aggregate: str = "auto",
+    schedule: str = "packed",
+) -> Image:
+    """Compile one model, or several as one ensemble.
+
+    The training part of `data` fits decoders, chooses one if `decoder` is "auto", and checks the
+    image. `aggregate` is "chip", "host" or "auto"; `schedule` is "packed" or "sequential".
+    """
+    target = get_target(target)
+    look_up("place to aggregate", aggregate, dict.fromkeys(("auto", "chip", "host")))
+    one_at_a_time = look_up("schedule", schedule, {"packed": False, "sequential": True})
+    model = models if isinstance(models, Model) else Model.join(models)
+    members = lower(model, one_at_a_time)[-1]
+
+    chooses = decoder == "auto"
+    model = model.with_readout(None if chooses else decoder, combiner, windows, trials, weights)
+    rows = None if data is None else model.training_rows(data)
+    if chooses and rows is None:
+        raise TerekError("--decoder auto chooses by cross-validation, so it needs --data.")
+    labelled = rows and _labelled(model, rows, chooses)
+    cross_validated_score = None
+    if labelled:
+        model = model.with_decoders_fitted(labelled, members.run)
+        if chooses:
+            model, cross_validated_score = choose_readout(
+                model, labelled, members.run, combiner, windows, on_chip=aggregate == "chip"
+            )
+
+    image = _best_image(model, members, target, rows, aggregate)
+    report = replace(
+        image.report, stages=stages(image, labelled), cross_validated_score=cross_validated_score
+    )
+    return replace(image, report=report)
+
+
+def _labelled(model: Model, rows: Dataset, chooses: bool) -> Dataset | None:
+    """The rows with answers. Data without any still serves to check an image."""
+    learns = isinstance(model.task, Classification) and DECODERS[model.readout.decoder].is_fitted
+    if chooses or learns or rows.find(model.task.label):
+        return labelled_rows(rows, model.task)
+    return None
+
+
+def _best_image(
+    model: Model, members: Lowered, target: Target, rows: Dataset | None, aggregate: str
+) -> Image:
+    """Build and check both ways to aggregate, so that the report can give the cost of each."""
+    try:
+        images = {"host": host_image(model, members, target)}
+    except DoesNotFitError as error:
+        raise DoesNotFitError(target, error.excesses, _schedule_hint(model, target)) from None
+    try:
+        images["chip"] = chip_image(model, members, target, rows)
+        obstacle = ""
+    except NotOnChipError as error:
+        if aggregate == "chip":
+            raise
+        obstacle = error.reason
+    except DoesNotFitError as error:
+        if aggregate == "chip":
+            hint = "The members fit without the aggregator: use --aggregate host."
+            raise DoesNotFitError(target, error.excesses, hint) from None
+        obstacle = f"the aggregator does not fit ({', '.join(e.what for e in error.excesses)})"
+
+    trials = _check_inputs(model, rows)
+    costs = {place: cost for place, image in images.items() if (cost := _verify(image, trials))}
+    place, reason = _choose_place(aggregate, obstacle, costs)
+    report = replace(
+        images[place].report, reason=reason, costs=costs, checked_samples=len(trials[0])
+    )
+    return replace(images[place], report=report)
+
+
+def _choose_place(aggregate: str, obstacle: str, costs: dict[str, Cost]) -> tuple[str, str]:
+    if aggregate != "auto":
+        return aggregate, "as asked"
+    if obstacle:
+        return "host", obstacle
+    slowdown = costs["chip"].cycles / costs["host"].cycles
+    place = "chip" if slowdown <= MOST_CHIP_SLOWDOWN else "host"
+    return place, f"the chip takes {slowdown:.2f} times the host's cycles"
+
+
+def _schedule_hint(model: Model, target: Target) -> str:
+    try:
+        host_image(model, lower(model, one_at_a_time=True)[-1], target)
+    except DoesNotFitError:
+        return ""
+    return "Each member fits by itself: --schedule sequential runs them in turn."
+
+
+def _check_inputs(model: Model, rows: Dataset | None) -> list[Inputs]:
+    if rows is None:
+        return [model.random_inputs(_CHECKED_SAMPLES)] * model.readout.trials
+    spread = np.unique(np.linspace(0, len(rows) - 1, _CHECKED_SAMPLES).astype(int))
+    return next(model.encode(rows.take(spread), model.readout.trials))
+
+
+def _verify(image: Image, trials: Sequence[Inputs]) -> Cost | None:
+    """Compare the image with its model, on the cycle-exact device if the target has a board."""
+    model = image.model
+    answered, cost = measure(image, trials) if image.target.board else (image.answer(trials), None)
+    fires = [model.run(inputs) for inputs in trials]
+    counts = model.count(fires)
+    expected = model.decode(counts)
+    answers = expected.answers
+    if image.aggregator and not image.aggregator.readout.is_exact:
+        answers = image.aggregator.readout(run_totals(counts))
+    if not (
+        np.array_equal(answered.answers, answers)
+        and np.array_equal(answered.silent, expected.silent)
+        and np.array_equal(image.run_members(trials[0]), fires[0])
+    ):
+        raise RuntimeError("the compiled image differs from its model; this is a bug in Terek")
+    return cost

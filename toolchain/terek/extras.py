@@ -1,0 +1,15 @@
+"""Imports that only some installs have."""
+
+import importlib
+from types import ModuleType
+
+from terek_sim import TerekError
+
+
+def require(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError:
+        raise TerekError(
+            f"This needs {module}. In Terek's folder, run: pip install '.[{extra}]'"
+        ) from None

@@ -1,0 +1,165 @@
+"""Model and image files: one header line, then JSON. docs/files.md describes the format."""
+
+import base64
+import hashlib
+import json
+import os
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from terek.codes import DirectCode, RampCode, SpikeCode
+from terek.compile_report import CompileReport, Cost, Stage
+from terek.encoder import Category, Encoder, Number
+from terek.image import Aggregator, Image, Program, SelfTest
+from terek.member import Member, Populations, SpikeTotals, ValueScale
+from terek.model import Model
+from terek.provenance import Training
+from terek.readout.integer import IntegerReadout, Sums
+from terek.readout.method import Readout
+from terek.tasks import Classification, Control, Regression
+from terek_sim import Board, Netlist, Target, TerekError
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 1 << 29
+
+_HEADER = re.compile(rb"terek (model|image) (\d{1,9}) ([0-9a-f]{64})\r?\n")
+_MAX_HEADER_BYTES = 100
+
+# The tags, and the fields of these classes, are the format: changing one needs a new version.
+_CLASSES: dict[str, type] = {
+    "aggregator": Aggregator,
+    "board": Board,
+    "category": Category,
+    "classification": Classification,
+    "compile report": CompileReport,
+    "control": Control,
+    "cost": Cost,
+    "direct code": DirectCode,
+    "encoder": Encoder,
+    "image": Image,
+    "integer readout": IntegerReadout,
+    "member": Member,
+    "model": Model,
+    "netlist": Netlist,
+    "number": Number,
+    "populations": Populations,
+    "program": Program,
+    "ramp code": RampCode,
+    "readout": Readout,
+    "regression": Regression,
+    "self test": SelfTest,
+    "spike code": SpikeCode,
+    "spike totals": SpikeTotals,
+    "stage": Stage,
+    "sums": Sums,
+    "target": Target,
+    "training": Training,
+    "value scale": ValueScale,
+}
+_TAGS = {kind: tag for tag, kind in _CLASSES.items()}
+
+
+def save(item: Model | Image, path: str | Path) -> None:
+    write_atomically(path, to_bytes(item))
+
+
+def to_bytes(item: Model | Image) -> bytes:
+    body = json.dumps(item, default=_to_json, separators=(",", ":")).encode()
+    return f"terek {_TAGS[type(item)]} {FORMAT_VERSION} {_checksum(body)}\n".encode() + body
+
+
+def load(path: str | Path) -> Model | Image:
+    """Open a model or an image."""
+    try:
+        with Path(path).open("rb") as file:
+            header = _HEADER.fullmatch(file.readline(_MAX_HEADER_BYTES))
+            if header is None:
+                raise TerekError(
+                    f"{path} is not a Terek model or image. "
+                    "'terek train' makes a model, and 'terek compile' an image."
+                )
+            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+                raise TerekError(f"{path} is larger than the {MAX_FILE_BYTES >> 20} MiB limit.")
+            body = file.read()
+    except OSError as error:
+        raise TerekError(f"Cannot read {path}: {error.strerror}.") from None
+    if (version := int(header[2])) != FORMAT_VERSION:
+        raise TerekError(
+            f"{path} has format version {version}, and this Terek reads {FORMAT_VERSION}. "
+            "Upgrade Terek."
+        )
+    if _checksum(body) != header[3].decode():
+        raise TerekError(
+            f"{path} is damaged or cut short: its checksum does not match. Copy or make it again."
+        )
+    try:
+        item = json.loads(body, object_hook=_from_json)
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+        raise TerekError(f"{path} does not follow the file format: {error!r}.") from None
+    if not isinstance(item, Model | Image):
+        raise TerekError(f"{path} holds neither a model nor an image.")
+    return item
+
+
+def load_image(path: str | Path) -> Image:
+    item = load(path)
+    if not isinstance(item, Image):
+        raise TerekError(f"{path} is a model. Compile it first: terek compile {path} -o IMAGE")
+    return item
+
+
+def model_of(item: Model | Image) -> Model:
+    return item.model if isinstance(item, Image) else item
+
+
+def write_atomically(path: str | Path, content: bytes) -> None:
+    """Leave either the old file or the whole new one, whenever the process stops."""
+    destination = Path(path).resolve()
+    draft = destination.with_name(f".terek-{secrets.token_hex(8)}")
+    try:
+        if Path(path).is_char_device() or Path(path).is_fifo():  # such as /dev/stdout
+            Path(path).write_bytes(content)
+            return
+        try:
+            with draft.open("xb") as file:
+                if destination.exists():
+                    draft.chmod(destination.stat().st_mode)
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(destination)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise TerekError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _checksum(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()
+
+
+def _to_json(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        little = value.astype(value.dtype.newbyteorder("<"))
+        data = base64.b64encode(little.tobytes()).decode()
+        return {"$": "array", "dtype": little.dtype.str, "shape": value.shape, "data": data}
+    if isinstance(value, np.generic):
+        return value.item()
+    if is_dataclass(value):
+        return {"$": _TAGS[type(value)], **{f.name: getattr(value, f.name) for f in fields(value)}}
+    raise TypeError(f"cannot store a {type(value).__name__}")
+
+
+def _from_json(stored: Mapping[str, Any]) -> Any:
+    values: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()}
+    tag = values.pop("$", None)
+    if tag == "array":
+        data = base64.b64decode(values["data"])
+        return np.frombuffer(data, np.dtype(values["dtype"])).reshape(values["shape"])
+    return values if tag is None else _CLASSES[tag](**values)

@@ -1,0 +1,187 @@
+"""An image: a model compiled for a target, with all that inference needs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from terek.arrays import Fires, Inputs, Integers
+from terek.compile_report import CompileReport
+from terek.model import BATCH_SAMPLES, Data, Model
+from terek.predictions import Predictions
+from terek.readout.integer import IntegerReadout
+from terek.tasks import Task
+from terek_sim import MAX_INPUT, Netlist, Target, TerekError, count_fires, record_fires
+from terek_sim.packets import load_packets
+
+SIGNAL = -1
+"""In place of an input channel: the host sends a charge of 1 at the start of each run."""
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """One load of the device."""
+
+    netlist: Netlist
+    """Placed: a neuron's number is its address. Its outputs are what the device reports."""
+    feeds: Integers
+    """For each input of the netlist, the model's input channel that drives it, or SIGNAL."""
+    member_outputs: Integers
+    """The addresses of the members' outputs, reported or not."""
+    steps: int
+
+    @property
+    def load_stream(self) -> bytes:
+        return b"".join(load_packets(self.netlist))
+
+    def feed(self, inputs: Inputs) -> Inputs:
+        """The netlist's inputs, from the model's."""
+        fed = inputs[:, :, self.feeds]
+        fed[:, :, self.feeds == SIGNAL] = (np.arange(fed.shape[1]) == 0)[:, None]
+        return fed
+
+    def run(self, inputs: Inputs) -> Fires:
+        """What the device would report for the model's inputs, from the fast engine."""
+        return record_fires(self.netlist, self.feed(inputs), self.steps)
+
+
+Execute = Callable[[Program, Inputs], Fires]
+"""Whatever runs a program: the fast engine, the cycle-exact device or a board."""
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregator:
+    """How to read the on-chip aggregator, whose last output fires if all members were silent.
+
+    Its other outputs are one a class, or one for each digit of a value.
+    """
+
+    readout: IntegerReadout
+    last_step: int
+    start: int = 0
+    """A value's first ramp starts in this step, and each later one a step after the last digit."""
+    strides: tuple[int, ...] = ()
+    """What one step of each digit's ramp is worth."""
+    top: int = 0
+    """The sum whose digits are all 0."""
+
+    def decode(self, fires: Fires, task: Task) -> Predictions:
+        answers, silent = fires[:, :, :-1], np.asarray(fires[:, :, -1].any(axis=1))
+        if self.strides:
+            steps = answers.argmax(axis=1) + 1
+            digits = np.diff(steps, prepend=self.start - 1, axis=1) - 2
+            return Predictions(
+                task, self.readout.value_of(self.top - digits @ self.strides), silent
+            )
+        classes = answers.any(axis=1).argmax(axis=1)
+        return Predictions(task, np.where(silent, self.readout.of_silence(), classes), silent)
+
+
+@dataclass(frozen=True, eq=False)
+class SelfTest:
+    """Made-up inputs, so that an image holds none of the data, and each program's right reply."""
+
+    inputs: Inputs
+    fires: tuple[Fires, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    model: Model
+    """The source, which also holds the encoder, the decoder and the class names."""
+    target: Target
+    programs: tuple[Program, ...]
+    """One for all members, or one each if they take turns."""
+    aggregator: Aggregator | None
+    """None if the members' spikes come back to the host."""
+    self_test: SelfTest
+    report: CompileReport
+
+    @property
+    def aggregate(self) -> str:
+        return "chip" if self.aggregator else "host"
+
+    @property
+    def neuron_count(self) -> int:
+        """The most neurons that the device holds at a time."""
+        return max(program.netlist.neuron_count for program in self.programs)
+
+    @property
+    def synapse_count(self) -> int:
+        return max(program.netlist.synapse_count for program in self.programs)
+
+    def simulate(self, inputs: ArrayLike, *, threads: int | None = None) -> Integers:
+        """From charges [samples, steps, inputs], the members' fire counts [samples, outputs]."""
+        (netlist, feeds), channels = self._members, self.model.channel_count
+        if len(feeds) == channels:
+            return count_fires(netlist, inputs, threads=threads)
+        given = np.asarray(inputs)  # some channel drives several neurons
+        if given.ndim != 3 or given.shape[2] != channels:
+            raise TerekError(
+                f"Inputs must have the shape [samples, steps, {channels}], not {list(given.shape)}."
+            )
+        batches = np.array_split(given, len(given) // BATCH_SAMPLES + 1)
+        return np.concatenate(
+            [count_fires(netlist, batch.take(feeds, axis=2), threads=threads) for batch in batches]
+        )
+
+    def run_members(self, inputs: Inputs) -> Fires:
+        """The members' output fires, as `Model.run` gives them, from the placed netlist."""
+        netlist, feeds = self._members
+        return record_fires(netlist, inputs.take(feeds, axis=2), self.model.steps)
+
+    def predict(self, data: Data, execute: Execute = Program.run) -> Predictions:
+        """What the board would answer for every row."""
+        return Predictions.concatenate(list(self.predict_batches(data, execute)))
+
+    def predict_batches(self, data: Data, execute: Execute = Program.run) -> Iterator[Predictions]:
+        for trials in self.model.encode(data, self.model.readout.trials):
+            yield self.answer(trials, execute)
+
+    def answer(self, trials: Sequence[Inputs], execute: Execute = Program.run) -> Predictions:
+        """The predictions for one batch of encoded inputs, given once for each trial."""
+        together = np.concatenate(trials)  # so that each program is loaded once
+        if self.aggregator:
+            return self.aggregator.decode(execute(self.programs[0], together), self.model.task)
+        fires = [execute(p, together)[:, :, : len(p.member_outputs)] for p in self.programs]
+        by_trial = np.split(np.concatenate(fires, axis=2), len(trials))
+        return self.model.decode(self.model.count(by_trial))
+
+    def with_readout(
+        self,
+        decoder: str | None = None,
+        combiner: str | None = None,
+        windows: int | None = None,
+        trials: int | None = None,
+        weights: Sequence[float] | None = None,
+    ) -> Self:
+        """Read the same spikes out another way, which needs aggregation on the host."""
+        model = self.model.with_readout(decoder, combiner, windows, trials, weights)
+        if self.aggregator and model.readout != self.model.readout:
+            raise TerekError(
+                f"This image computes {self.model.readout} on the chip. For {model.readout}, "
+                "compile with those options, or with --aggregate host to choose at any time."
+            )
+        return replace(self, model=model)
+
+    def save(self, path: str | Path) -> None:
+        from terek.files import save  # that module knows every stored class, this one included
+
+        save(self, path)
+
+    @cached_property
+    def _members(self) -> tuple[Netlist, Integers]:
+        """The members as placed, without the aggregator, and their inputs' channels in order."""
+        parts = [replace(p.netlist, outputs=p.member_outputs) for p in self.programs]
+        feeds = np.concatenate([program.feeds for program in self.programs])
+        # Idle neurons take the unused channels, so that the inputs need no rearranging.
+        unused = np.setdiff1d(np.arange(self.model.channel_count), feeds)
+        idle = Netlist.of(np.full(len(unused), MAX_INPUT), inputs=np.arange(len(unused)))
+        netlist, feeds = Netlist.side_by_side([*parts, idle]), np.append(feeds, unused)
+        order = np.argsort(feeds)[np.count_nonzero(feeds == SIGNAL) :]
+        netlist = netlist.with_synapses(netlist.upstream_of(netlist.outputs)[netlist.targets])
+        return replace(netlist, inputs=netlist.inputs[order]), feeds[order]

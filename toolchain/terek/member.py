@@ -1,0 +1,77 @@
+"""One network of an ensemble, with how it is fed and what its spikes mean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from terek.arrays import Floats, Integers
+from terek.encoder import Encoder
+from terek_sim import Netlist, TerekError
+
+
+@dataclass(frozen=True, eq=False)
+class SpikeTotals:
+    """The training spikes that fitted decoders learn from, summed by class."""
+
+    spikes: Floats
+    """[classes, outputs, steps]"""
+    runs: Floats
+    """[classes]"""
+
+    def in_windows(self, windows: int) -> tuple[Floats, Floats]:
+        classes, outputs, _ = self.spikes.shape
+        return self.spikes.reshape(classes, outputs, windows, -1).sum(axis=3), self.runs
+
+
+@dataclass(frozen=True, eq=False)
+class Populations:
+    """Outputs that stand for classes."""
+
+    labels: Integers
+    """Each output's class number, or -1."""
+    high_count: float
+    """The count that training asks of an output on its own class."""
+    low_count: float = 0.0
+    totals: SpikeTotals | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ValueScale:
+    """Outputs that stand for the value `offset + gains @ counts`, in the data's own units."""
+
+    gains: Floats
+    offset: float
+
+    def values(self, counts: Floats | Integers) -> Floats:
+        return np.asarray(self.offset + counts @ self.gains)
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    network: Netlist
+    encoder: Encoder
+    meaning: Populations | ValueScale
+
+    def __post_init__(self) -> None:
+        meaning = self.meaning
+        outputs = len(meaning.labels if isinstance(meaning, Populations) else meaning.gains)
+        has = len(self.network.inputs), len(self.network.outputs)
+        if has != (self.encoder.channels, outputs):
+            raise TerekError(
+                f"The network has {has[0]} inputs and {has[1]} outputs, but its encoder makes "
+                f"{self.encoder.channels} inputs and its read-out expects {outputs} outputs."
+            )
+
+    @property
+    def steps(self) -> int:
+        return self.encoder.code.steps
+
+    @property
+    def populations(self) -> Populations:
+        assert isinstance(self.meaning, Populations)
+        return self.meaning
+
+    @property
+    def value_scale(self) -> ValueScale:
+        assert isinstance(self.meaning, ValueScale)
+        return self.meaning

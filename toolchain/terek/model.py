@@ -1,0 +1,275 @@
+"""A model: members in their own terms, and the read-out that joins them. It is the reference."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from terek.arrays import Fires, Floats, Inputs, Integers
+from terek.codes import DirectCode
+from terek.data import Dataset, load_data
+from terek.encoder import Encoder, Number
+from terek.member import Member, Populations, SpikeTotals
+from terek.predictions import Predictions
+from terek.provenance import Training
+from terek.readout.combiners import gaussian_mean, member_weights
+from terek.readout.decoders import class_totals
+from terek.readout.integer import IntegerReadout, integer_readout, is_linear
+from terek.readout.method import DECODERS, Counts, Readout, member_values, run_totals
+from terek.tasks import UNKNOWN_CLASS, Classification, Task, labelled_rows
+from terek_sim import MAX_INPUT, Netlist, TerekError, look_up, record_fires
+
+Data = Dataset | pd.DataFrame | ArrayLike | Path
+"""A data set, a table, an array with the training columns in order, a path or a built-in name."""
+
+Runner = Callable[[Inputs], Fires]
+"""Whatever computes the members' output fires: the model itself, the fast engine or a board."""
+
+BATCH_SAMPLES = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    members: tuple[Member, ...]
+    task: Task
+    columns: tuple[str, ...]
+    """The feature columns of the training data, in order."""
+    readout: Readout
+    trainings: tuple[Training, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.readout.check(self.members)
+
+    @classmethod
+    def from_netlist(cls, netlist: Netlist, steps: int, classes: Sequence[str] = ()) -> Self:
+        """Wrap a ready-made network. Output i stands for class i, and column xi of the data is
+        sent to input i as a charge of 0..255 at every step."""
+        outputs = len(netlist.outputs)
+        names = tuple(classes) or tuple(map(str, range(outputs)))
+        if not outputs or len(names) != outputs or not len(netlist.inputs):
+            raise TerekError(
+                f"A model needs inputs, and one output a class; {netlist!r} "
+                f"was given {len(names)} classes."
+            )
+        columns = tuple(f"x{number}" for number in range(len(netlist.inputs)))
+        features = tuple(Number.spanning(column, 0.0, float(MAX_INPUT)) for column in columns)
+        meaning = Populations(np.arange(outputs), high_count=float(steps))
+        member = Member(netlist, Encoder(features, DirectCode(steps)), meaning)
+        return cls((member,), Classification("label", names), columns, Readout())
+
+    @classmethod
+    def join(cls, models: Sequence["Model"]) -> "Model":
+        """One ensemble of all the models' members, read out as the first model is."""
+        if not models:
+            raise TerekError("Give at least one model.")
+        first = models[0]
+        for other in models[1:]:
+            if not first.task.agrees_with(other.task):
+                raise TerekError(
+                    f"Members of one ensemble must predict the same thing, but one model "
+                    f"predicts {first.task} and another {other.task}."
+                )
+        weights = first.readout.weights
+        if len(models) > 1 and any(model.readout.weights for model in models):
+            weights = tuple(
+                float(share) * len(model.members)
+                for model in models
+                for share in member_weights(model.readout.weights, len(model.members))
+            )
+        return cls(
+            tuple(member for model in models for member in model.members),
+            first.task,
+            tuple(dict.fromkeys(column for model in models for column in model.columns)),
+            replace(first.readout, weights=weights),
+            tuple(training for model in models for training in model.trainings),
+        )
+
+    @property
+    def class_count(self) -> int | None:
+        return len(self.task.classes) if isinstance(self.task, Classification) else None
+
+    @property
+    def steps(self) -> int:
+        return max(member.steps for member in self.members)
+
+    @cached_property
+    def channels(self) -> dict[Encoder, range]:
+        """Each distinct encoder's place on the last axis of the model's inputs."""
+        places: dict[Encoder, range] = {}
+        for encoder in dict.fromkeys(member.encoder for member in self.members):
+            start = sum(map(len, places.values()))
+            places[encoder] = range(start, start + encoder.channels)
+        return places
+
+    @property
+    def channel_count(self) -> int:
+        return sum(map(len, self.channels.values()))
+
+    @cached_property
+    def output_places(self) -> list[slice]:
+        """Each member's place on the last axis of the model's fires."""
+        ends = np.cumsum([len(member.network.outputs) for member in self.members])
+        return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+
+    def predict(self, data: Data, run: Runner | None = None) -> Predictions:
+        """Run the members on every row and read out their answer."""
+        batches = self.count_spikes(data, run)
+        return Predictions.concatenate([self.decode(counts) for counts in batches])
+
+    def save(self, path: str | Path) -> None:
+        from terek.files import save  # that module knows every stored class, this one included
+
+        save(self, path)
+
+    def with_readout(
+        self,
+        decoder: str | None = None,
+        combiner: str | None = None,
+        windows: int | None = None,
+        trials: int | None = None,
+        weights: Sequence[float] | None = None,
+    ) -> Self:
+        """Change what is given. A new decoder brings its usual combiner unless one is named."""
+        if decoder and not combiner and self.class_count:
+            combiner = look_up("decoder", decoder, DECODERS).usual_combiner
+        old = self.readout
+        readout = Readout(
+            decoder or old.decoder,
+            combiner or old.combiner,
+            old.windows if windows is None else windows,
+            old.trials if trials is None else trials,
+            old.weights if weights is None else tuple(map(float, weights)),
+        )
+        return replace(self, readout=readout)
+
+    def with_decoders_fitted(self, data: Dataset, run: Runner | None = None) -> Self:
+        """Learn what Bayes and the population vector need from the spikes on training data."""
+        if not isinstance(self.task, Classification):
+            return self
+        data = labelled_rows(data, self.task)
+        truth = self.task.truth(data)
+        data, truth = data.take(truth != UNKNOWN_CLASS), truth[truth != UNKNOWN_CLASS]
+        spikes, runs, done = np.zeros(()), np.zeros(()), 0
+        for (inputs,) in self.encode(data):
+            fires = (run or self.run)(inputs).transpose(0, 2, 1)
+            more = class_totals(fires, truth[done : done + len(fires)], self.class_count)
+            spikes, runs, done = spikes + more[0], runs + more[1], done + len(fires)
+        if runs.all():
+            return self.with_totals(spikes, runs)
+        if DECODERS[self.readout.decoder].is_fitted:
+            raise TerekError(
+                f"{data.name} has no training row of class {self.task.classes[runs.argmin()]!r}; "
+                f"the decoder {self.readout.decoder} needs every class."
+            )
+        return self
+
+    def with_totals(self, spikes: Floats, runs: Floats) -> Self:
+        """Store training spikes [classes, outputs, steps] of that many runs of each class."""
+
+        def fitted(member: Member, outputs: slice) -> Member:
+            totals = SpikeTotals(spikes[:, outputs, : member.steps], runs)
+            return replace(member, meaning=replace(member.populations, totals=totals))
+
+        return replace(self, members=tuple(map(fitted, self.members, self.output_places)))
+
+    def dataset(self, data: Data) -> Dataset:
+        """Any kind of data as a data set whose columns have the model's names."""
+        return as_dataset(data).named(self.columns, self.task.label)
+
+    def training_rows(self, data: Data) -> Dataset:
+        """The training part of `data`, less any rows that were held out when the model trained."""
+        rows = self.dataset(data).training_part()
+        for training in self.trainings:
+            rows = rows.take(~training.held_out(rows))
+        if not len(rows):
+            raise TerekError(
+                f"Every row of {rows.name} was held out as test data. Give the training data."
+            )
+        return rows
+
+    def encode(self, data: Data, trials: int = 1) -> Iterator[list[Inputs]]:
+        """Batch by batch, the model's inputs for each trial."""
+        rows = self.dataset(data)
+        features = {encoder: encoder.read(rows) for encoder in self.channels}
+        for start in range(0, len(rows), BATCH_SAMPLES):
+            batch = slice(start, start + BATCH_SAMPLES)
+            yield [
+                _join_inputs(
+                    [e.code.encode(values[batch], trial) for e, values in features.items()]
+                )
+                for trial in range(trials)
+            ]
+
+    def random_inputs(self, samples: int) -> Inputs:
+        """Inputs for made-up samples across the features' ranges; the same on every call."""
+        uniform = np.random.default_rng(0).random
+        return _join_inputs(
+            [e.code.encode(uniform((samples, len(e.features)))) for e in self.channels]
+        )
+
+    def run(self, inputs: Inputs) -> Fires:
+        """Each member's output fires, side by side, from the members as they were trained."""
+        fires = [
+            record_fires(member.network, inputs[:, :, self.channels[member.encoder]], self.steps)
+            for member in self.members
+        ]
+        return np.concatenate(fires, axis=2)
+
+    def count_spikes(self, data: Data, run: Runner | None = None) -> Iterator[Counts]:
+        """Batch by batch, the members' spike counts."""
+        for trials in self.encode(data, self.readout.trials):
+            yield self.count([(run or self.run)(inputs) for inputs in trials])
+
+    def count(self, trials: Sequence[Fires]) -> Counts:
+        """Count each member's fires within its own run, in the read-out's windows."""
+
+        def windowed(fires: Fires) -> Integers:
+            samples, _, outputs = fires.shape
+            windows = fires.reshape(samples, self.readout.windows, -1, outputs)
+            return np.asarray(windows.sum(axis=2, dtype=np.int32).transpose(0, 2, 1))
+
+        return [
+            np.stack([windowed(fires[:, : member.steps, outputs]) for fires in trials], axis=1)
+            for member, outputs in zip(self.members, self.output_places, strict=True)
+        ]
+
+    def decode(self, counts: Counts) -> Predictions:
+        totals = run_totals(counts)
+        silent = totals.sum(axis=1) == 0
+        if self.class_count:
+            scores = self.readout.decode(self.members, self.class_count, counts)
+            classes, probabilities = self.readout.combine(scores)
+            return Predictions(self.task, classes, silent, probabilities)
+        if self._exact_mean:
+            return Predictions(self.task, self._exact_mean(totals), silent)
+        mean = gaussian_mean(member_values(self.members, counts), self.readout.weights)
+        return Predictions(self.task, mean, silent)
+
+    @cached_property
+    def _exact_mean(self) -> IntegerReadout | None:
+        """Summing in integers, where that is exact, gives the chip's value to the last bit."""
+        if not is_linear(self.readout):
+            return None
+        whole = integer_readout(self.members, self.readout, None)
+        return whole if whole.is_exact else None
+
+
+def as_dataset(data: Data) -> Dataset:
+    if isinstance(data, str | Path):
+        data = load_data(data)
+    elif not isinstance(data, Dataset):
+        data = Dataset.of(data)
+    if not len(data):
+        raise TerekError(f"{data.name} has no rows.")
+    return data
+
+
+def _join_inputs(parts: Sequence[Inputs]) -> Inputs:
+    times = max(part.shape[1] for part in parts)
+    padded = [np.pad(part, ((0, 0), (0, times - part.shape[1]), (0, 0))) for part in parts]
+    return np.concatenate(padded, axis=2)

@@ -1,0 +1,65 @@
+"""What a model remembers of its training, so that scores can tell seen rows from unseen ones."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from terek.arrays import Flags
+from terek.data import Dataset
+from terek.encoder import Feature
+
+Fingerprints = NDArray[np.uint64]
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    method: str
+    seed: int
+    settings: Mapping[str, int | float | str]
+    features: tuple[Feature, ...]
+    trained_rows: Fingerprints
+    held_out_rows: Fingerprints
+
+    @classmethod
+    def of(
+        cls,
+        method: str,
+        seed: int,
+        settings: Mapping[str, int | float | str],
+        features: tuple[Feature, ...],
+        data: Dataset | None,
+    ) -> Self:
+        """A training on the training part of `data`, or on no rows at all."""
+        rows = np.empty(0, np.uint64) if data is None else fingerprints(features, data)
+        is_test = np.zeros(len(rows), bool) if data is None or data.is_test is None else data.is_test
+        return cls(method, seed, settings, features, np.sort(rows[~is_test]), np.sort(rows[is_test]))
+
+    def saw(self, data: Dataset) -> Flags:
+        """Which rows were trained on."""
+        return _found(fingerprints(self.features, data), self.trained_rows, self.held_out_rows)
+
+    def held_out(self, data: Dataset) -> Flags:
+        """Which rows were kept from training for a test."""
+        return _found(fingerprints(self.features, data), self.held_out_rows, self.trained_rows)
+
+
+def fingerprints(features: tuple[Feature, ...], data: Dataset) -> Fingerprints:
+    """A 64-bit hash of each row's features, whatever the file's format or column order."""
+    hashes = np.zeros(len(data), np.uint64)
+    for feature in features:
+        hashes ^= np.rint(feature.read(data) * 2**24).astype(np.uint64)
+        hashes *= np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    return hashes
+
+
+def _found(rows: Fingerprints, wanted: Fingerprints, others: Fingerprints) -> Flags:
+    """Rows that are in `wanted`. Equal rows can be on both sides; `others` claims its share."""
+    claimed = np.sort(others)
+    share = np.searchsorted(claimed, rows, "right") - np.searchsorted(claimed, rows, "left")
+    occurrence = pd.Series(rows).groupby(rows).cumcount().to_numpy()
+    return np.asarray(np.isin(rows, wanted) & (occurrence >= share))

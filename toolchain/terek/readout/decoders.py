@@ -1,0 +1,235 @@
+"""Decoders: from one network's spike counts to evidence for each class.
+
+Each is called with counts shaped [samples, neurons], [samples, neurons, windows] or
+[samples, trials, neurons, windows]. docs/readout.md gives the formulas.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from terek.arrays import Floats
+from terek.readout.scores import (
+    COUNT_FLOOR,
+    Scores,
+    ballots,
+    log_counts,
+    normalise,
+    poisson_divergence,
+)
+from terek_sim import TerekError
+
+
+class Decoder(Protocol):
+    def __call__(self, counts: ArrayLike) -> Scores: ...
+
+
+class LinearForm(NamedTuple):
+    """Scores as `coefficients @ counts + bias`, with counts taken over one window and trial."""
+
+    coefficients: Floats
+    bias: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class HMFR:
+    """Highest mean firing rate. `labels` holds each neuron's class, or -1 for none."""
+
+    labels: ArrayLike
+    classes: int | None = None
+    normaliser: Literal["softmax", "sum", "max"] | None = None
+
+    def __call__(self, counts: ArrayLike) -> Scores:
+        rates = _weigh(_mean_counts(counts), self.linear_form().coefficients)
+        total = rates.sum(axis=1)
+        match self.normaliser:
+            case None:
+                return Scores.of_rates(rates)
+            case "softmax":
+                return Scores.of_logits(rates, total)
+            case "sum":
+                return Scores.of_probabilities(normalise(rates), normalise(total))
+            case "max":
+                return Scores.of_probabilities(_share_of_best(rates), _share_of_best(total))
+        raise TerekError(f"The normaliser is softmax, sum or max, not {self.normaliser!r}.")
+
+    def linear_form(self) -> LinearForm:
+        return _weighted_means(_populations(self.labels, self.classes))
+
+
+@dataclass(frozen=True, eq=False)
+class Bayes:
+    """Independent Poisson counts with a mean for each [class, neuron, window]."""
+
+    means: ArrayLike
+    prior: ArrayLike | None = None
+
+    @classmethod
+    def fit(cls, counts: ArrayLike, truth: ArrayLike, classes: int | None = None) -> Self:
+        """Learn the means from training counts and their true class numbers."""
+        return cls.of_totals(*class_totals(counts, truth, classes))
+
+    @classmethod
+    def of_totals(cls, totals: Floats, runs: Floats) -> Self:
+        if not runs.all():
+            raise TerekError(f"Class {runs.argmin()} has no example to fit the Bayes decoder on.")
+        return cls((totals + 0.5) / runs[:, None, None])  # the half keeps every mean above zero
+
+    def __call__(self, counts: ArrayLike) -> Scores:
+        likelihoods = self.log_likelihoods(counts)
+        return Scores.of_logits(
+            likelihoods + self._log_prior(), likelihoods.sum(axis=1) + self._log_prior()
+        )
+
+    def log_likelihoods(self, counts: ArrayLike) -> Floats:
+        """[samples, windows, classes], without the terms that all classes share."""
+        runs, means = _as_runs(counts), np.asarray(self.means, float)
+        if runs.shape[2:] != means.shape[1:]:
+            raise TerekError(
+                f"The decoder was fitted on (neurons, windows) = {means.shape[1:]}, "
+                f"but the counts have {runs.shape[2:]}."
+            )
+        evidence = np.einsum("skw,ckw->swc", runs.sum(axis=1), np.log(means))
+        return np.asarray(evidence - runs.shape[1] * means.sum(axis=1).T)
+
+    def linear_form(self) -> LinearForm:
+        means = np.asarray(self.means, float).sum(axis=2)
+        return LinearForm(np.log(means), self._log_prior() - means.sum(axis=1))
+
+    def _log_prior(self) -> Floats:
+        return np.asarray(np.log(1 if self.prior is None else self.prior))
+
+
+@dataclass(frozen=True, eq=False)
+class PopulationVector:
+    """A mean of the counts, weighted by the count `expected` of each [class, neuron]."""
+
+    expected: ArrayLike
+
+    @classmethod
+    def fit(cls, counts: ArrayLike, truth: ArrayLike, classes: int | None = None) -> Self:
+        """Learn the weights from training counts and their true class numbers."""
+        return cls.of_totals(*class_totals(counts, truth, classes))
+
+    @classmethod
+    def of_totals(cls, totals: Floats, runs: Floats) -> Self:
+        return cls(totals.sum(axis=2) / np.maximum(runs, 1)[:, None])
+
+    def __call__(self, counts: ArrayLike) -> Scores:
+        return Scores.of_rates(_weigh(_mean_counts(counts), self.linear_form().coefficients))
+
+    def linear_form(self) -> LinearForm:
+        return _weighted_means(np.asarray(self.expected, float))
+
+
+@dataclass(frozen=True, eq=False)
+class CFR:
+    """Combined firing rates: each window votes for the population with the top geometric mean."""
+
+    labels: ArrayLike
+    classes: int | None = None
+    floor: float = COUNT_FLOOR
+    """What a silent neuron counts as; without it one would zero its whole population."""
+
+    def __call__(self, counts: ArrayLike) -> Scores:
+        rates = self.rates(counts)
+        scores = Scores.of_rates(rates, ballots(rates).sum(axis=1))
+        return replace(scores, log_per_window=log_counts(rates, self.floor))
+
+    def rates(self, counts: ArrayLike) -> Floats:
+        """[samples, windows, classes]; 0 for a class without neurons."""
+        means = _weighted_means(_populations(self.labels, self.classes)).coefficients
+        logs = _weigh(log_counts(_mean_counts(counts), self.floor), means)
+        return np.asarray(np.exp(logs) * means.any(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class NearestTarget:
+    """The class whose prescribed counts diverge least from the populations' geometric means."""
+
+    labels: ArrayLike
+    targets: ArrayLike
+    """[classes, populations]: the counts over a whole run that training asks for."""
+    floor: float = COUNT_FLOOR
+
+    @classmethod
+    def of_levels(
+        cls, labels: ArrayLike, high: float, low: float, classes: int | None = None
+    ) -> Self:
+        """Targets that are `high` on a class's own population and `low` on the others."""
+        own = np.eye(len(_populations(labels, classes)), dtype=bool)
+        return cls(labels, np.where(own, high, low))
+
+    def __call__(self, counts: ArrayLike) -> Scores:
+        closeness = -self.divergences(counts)
+        return Scores.of_logits(closeness, closeness.sum(axis=1), self._rates(counts))
+
+    def divergences(self, counts: ArrayLike) -> Floats:
+        """[samples, windows, classes], with the targets spread evenly over the windows."""
+        rates = self._rates(counts)
+        targets = np.asarray(self.targets, float) / rates.shape[1]
+        return np.stack([poisson_divergence(row, rates).sum(axis=2) for row in targets], axis=2)
+
+    def _rates(self, counts: ArrayLike) -> Floats:
+        populations = np.shape(self.targets)[1]
+        return np.maximum(CFR(self.labels, populations, self.floor).rates(counts), self.floor)
+
+
+def class_totals(
+    counts: ArrayLike, truth: ArrayLike, classes: int | None = None
+) -> tuple[Floats, Floats]:
+    """All that a fitted decoder needs: spikes [classes, neurons, windows] and runs [classes]."""
+    runs, is_of_class = _as_runs(counts), _populations(truth, classes)
+    if is_of_class.shape[1] != len(runs):
+        raise TerekError(f"There are {len(runs)} samples but {is_of_class.shape[1]} true classes.")
+    totals = np.tensordot(is_of_class, runs.sum(axis=1), axes=1)
+    return totals, is_of_class.sum(axis=1) * runs.shape[1]
+
+
+def _as_runs(counts: ArrayLike) -> Floats:
+    """Counts as [samples, trials, neurons, windows]."""
+    runs = np.asarray(counts, float)
+    missing_axes = {2: (1, 3), 3: (1,), 4: ()}
+    if runs.ndim not in missing_axes:
+        raise TerekError(
+            "Spike counts must be [samples, neurons], [samples, neurons, windows] or "
+            f"[samples, trials, neurons, windows], not {list(runs.shape)}."
+        )
+    if not (np.isfinite(runs) & (runs >= 0)).all():
+        raise TerekError("Spike counts must be finite and not negative.")
+    return np.expand_dims(runs, missing_axes[runs.ndim])
+
+
+def _mean_counts(counts: ArrayLike) -> Floats:
+    return np.asarray(_as_runs(counts).mean(axis=1))
+
+
+def _weigh(counts: Floats, coefficients: Floats) -> Floats:
+    if counts.shape[1] != coefficients.shape[1]:
+        raise TerekError(
+            f"The decoder knows {coefficients.shape[1]} neurons, "
+            f"but the counts have {counts.shape[1]}."
+        )
+    return np.asarray(np.einsum("skw,ck->swc", counts, coefficients))
+
+
+def _populations(labels: ArrayLike, classes: int | None) -> Floats:
+    """1 where [class, item] has that class number."""
+    numbers = np.asarray(labels)
+    if numbers.ndim != 1 or numbers.dtype.kind not in "iu":
+        raise TerekError("Classes must be given as a flat list of class numbers, from 0.")
+    highest = int(numbers.max(initial=0))
+    if classes is not None and highest >= classes:
+        raise TerekError(f"Class number {highest} is out of range for {classes} classes.")
+    return np.asarray(np.arange(classes or highest + 1)[:, None] == numbers, float)
+
+
+def _weighted_means(weights: Floats) -> LinearForm:
+    return LinearForm(normalise(weights) * weights.any(axis=1, keepdims=True), np.zeros(len(weights)))
+
+
+def _share_of_best(rates: Floats) -> Floats:
+    best = rates.max(axis=-1, keepdims=True)
+    return np.asarray(np.divide(rates, best, out=normalise(rates), where=best > 0))

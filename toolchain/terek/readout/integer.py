@@ -1,0 +1,131 @@
+"""Read-outs in whole numbers: the form that the chip can compute, and the host's version of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from terek.arrays import Floats, Integers
+from terek.member import Member
+from terek.readout.combiners import member_weights
+from terek.readout.decoders import HMFR, Bayes, PopulationVector
+from terek.readout.method import VALUES, Readout
+from terek.readout.scores import ballots
+from terek_sim import TerekError
+
+# Decoder and combiner pairs whose winner is that of a weighted sum of the members' linear scores
+_SUMS = {
+    *((decoder, combiner) for decoder in ("hmfr", "pv") for combiner in ("am", "am-mv")),
+    *((decoder, mean) for decoder in ("bayes", "hmfr-softmax") for mean in ("ngm", "poisson")),
+}
+_VOTERS = ("hmfr", "hmfr-softmax", "hmfr-sum", "hmfr-max", "bayes", "pv")
+
+FINEST_RESOLUTION = 1024
+"""The largest coefficient worth trying: wider sums soon outgrow a 16-bit charge."""
+
+
+class NotLinearError(TerekError):
+    """The read-out is neither a sum of spike counts nor a vote among such sums."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """`coefficients @ counts + bias`, with one row for each class or one for a value."""
+
+    coefficients: Integers
+    bias: Integers
+    unit: float
+    """What 1 stands for in the unrounded sums."""
+    is_exact: bool
+
+    @classmethod
+    def of(cls, coefficients: Floats, bias: ArrayLike, resolution: int) -> "Sums":
+        """Scale to the smallest whole numbers that are exact, or else round at `resolution`."""
+        terms = np.column_stack([coefficients, np.broadcast_to(bias, len(coefficients))])
+        if len(terms) > 1:  # what all classes share cannot change the winner
+            terms = terms - terms.min(axis=0)
+        largest = np.abs(terms[:, :-1]).max(initial=0) or np.abs(terms).max() or 1.0
+        for top in range(1, resolution + 1):
+            scaled = terms * (top / largest)
+            whole = np.rint(scaled).astype(np.int64)
+            if is_exact := bool(np.abs(scaled - whole).max() < 1e-10):
+                break
+        return cls(whole[:, :-1], whole[:, -1], float(largest / top), is_exact)
+
+    def __call__(self, counts: Integers) -> Integers:
+        return np.asarray(counts @ self.coefficients.T + self.bias)
+
+
+@dataclass(frozen=True, eq=False)
+class IntegerReadout:
+    """One set of sums over all members' outputs, or one for each voter and a tally of votes."""
+
+    total: Sums
+    voters: tuple[Sums, ...] = ()
+    offset: float | None = None
+    """The value that a sum of 0 stands for; None for classes."""
+
+    @property
+    def is_exact(self) -> bool:
+        return all(sums.is_exact for sums in (self.total, *self.voters))
+
+    def __call__(self, counts: Integers) -> Integers | Floats:
+        """Class numbers or values, from counts [samples, all members' outputs]."""
+        if self.offset is not None:
+            return self.value_of(self.total(counts)[:, 0])
+        if self.voters:
+            votes = [ballots(voter(counts).astype(float)) for voter in self.voters]
+            counts = np.hstack(votes).astype(int)
+        return np.asarray(self.total(counts).argmax(axis=1))
+
+    def of_silence(self) -> Integers | Floats:
+        """The answer when no output fires."""
+        first_stage = self.voters[0] if self.voters else self.total
+        return self(np.zeros((1, first_stage.coefficients.shape[1]), int))
+
+    def value_of(self, total: Integers) -> Floats:
+        assert self.offset is not None
+        return np.asarray(self.offset + self.total.unit * total)
+
+
+def is_linear(readout: Readout) -> bool:
+    """Whether the read-out is a sum of one run's spike counts, or a vote among such sums."""
+    if readout.decoder == VALUES.decoder:
+        return readout.trials == 1
+    is_vote = readout.combiner == "mv" and readout.decoder in _VOTERS
+    is_sum = (readout.decoder, readout.combiner) in _SUMS
+    return (is_sum or is_vote) and readout.trials == readout.windows == 1
+
+
+def integer_readout(
+    members: Sequence[Member],
+    readout: Readout,
+    classes: int | None,
+    resolution: int = FINEST_RESOLUTION,
+) -> IntegerReadout:
+    """The integer version of a read-out; `classes` is None for regression. See `Sums.of`."""
+    if not is_linear(readout):
+        raise NotLinearError(f"{readout} is not a sum of one run's spike counts")
+    weights = member_weights(readout.weights, len(members))
+
+    def side_by_side(blocks: Sequence[Floats], shares: Floats) -> Floats:
+        return np.hstack([share * block for share, block in zip(shares, blocks, strict=True)])
+
+    if classes is None:
+        gains = side_by_side([member.value_scale.gains[None] for member in members], weights)
+        offset = weights @ [member.value_scale.offset for member in members]
+        return IntegerReadout(Sums.of(gains, 0, resolution), offset=float(offset))
+
+    decoders = readout.decoders(members, classes)
+    forms = [d.linear_form() for d in decoders if isinstance(d, HMFR | Bayes | PopulationVector)]
+    blocks = [form.coefficients for form in forms]
+    if (readout.decoder, readout.combiner) in _SUMS:
+        bias = weights @ [form.bias for form in forms]
+        return IntegerReadout(Sums.of(side_by_side(blocks, weights), bias, resolution))
+    voters = [
+        Sums.of(side_by_side(blocks, only_this_member), form.bias, resolution)
+        for only_this_member, form in zip(np.eye(len(forms)), forms, strict=True)
+    ]
+    tally = side_by_side([np.eye(classes)] * len(forms), weights)
+    return IntegerReadout(Sums.of(tally, 0, resolution), tuple(voters))

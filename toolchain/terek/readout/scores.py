@@ -1,0 +1,108 @@
+"""What a decoder hands to a combiner, and the rules for zeros and ties that both follow."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from terek.arrays import Flags, Floats, Integers
+
+COUNT_FLOOR = 1e-3
+PROBABILITY_FLOOR = 1e-12
+
+# Scores that are equal on paper differ in their last bits after a weighted sum. They must still
+# tie, as they do in the chip's integers.
+_TIE_TOLERANCE = 1e-11
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """One network's evidence for each class, never negative; higher is better.
+
+    The logarithms are kept beside the scores because a confident posterior underflows.
+    """
+
+    per_window: Floats
+    """[samples, windows, classes]"""
+    whole_run: Floats
+    """[samples, classes]"""
+    log_per_window: Floats
+    log_whole_run: Floats
+    rates: Floats | None
+    """The class counts behind the scores, shaped like `per_window`; None for probabilities."""
+
+    @classmethod
+    def of_rates(cls, per_window: ArrayLike, whole_run: ArrayLike | None = None) -> Self:
+        """Scores that are spike counts. The whole run is their sum unless given."""
+        rates = np.asarray(per_window, float)
+        whole = rates.sum(axis=-2) if whole_run is None else np.asarray(whole_run, float)
+        return cls(rates, whole, log_counts(rates), log_counts(whole), rates)
+
+    @classmethod
+    def of_probabilities(cls, per_window: ArrayLike, whole_run: ArrayLike) -> Self:
+        """Scores that are probabilities, or proportional to them."""
+        windows, whole = np.asarray(per_window, float), np.asarray(whole_run, float)
+        return cls(windows, whole, log_probabilities(windows), log_probabilities(whole), None)
+
+    @classmethod
+    def of_logits(cls, per_window: Floats, whole_run: Floats, rates: Floats | None = None) -> Self:
+        """Scores given as logarithms of unnormalised probabilities."""
+        windows, whole = log_softmax(per_window), log_softmax(whole_run)
+        return cls(np.exp(windows), np.exp(whole), windows, whole, rates)
+
+    @property
+    def classes(self) -> Integers:
+        """The network's own prediction for each sample."""
+        return winner(self.whole_run)
+
+    @property
+    def probabilities(self) -> Floats | None:
+        return normalise(self.whole_run) if self.rates is None else None
+
+
+def winner(scores: Floats) -> Integers:
+    """The best class along the last axis; a tie goes to the lowest."""
+    return np.asarray(_ties_for_best(scores).argmax(axis=-1))
+
+
+def ballots(scores: Floats) -> Floats:
+    """A one-hot vote for the winner, or no vote where all classes score the same."""
+    abstains = _ties_for_best(scores).all(axis=-1, keepdims=True)
+    chosen = winner(scores)[..., None] == np.arange(scores.shape[-1])
+    return np.asarray(chosen & ~abstains, float)
+
+
+def normalise(scores: Floats) -> Floats:
+    """Rescale the last axis to add up to 1; all zeros become the uniform vector."""
+    totals = scores.sum(axis=-1, keepdims=True)
+    uniform = np.full(scores.shape, 1 / scores.shape[-1])
+    return np.asarray(np.divide(scores, totals, out=uniform, where=totals > 0))
+
+
+def log_softmax(logits: Floats) -> Floats:
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
+
+
+def log_counts(counts: ArrayLike, floor: float = COUNT_FLOOR) -> Floats:
+    return np.asarray(np.log(np.maximum(np.asarray(counts, float), floor)))
+
+
+def log_probabilities(probabilities: ArrayLike) -> Floats:
+    floored = np.maximum(normalise(np.asarray(probabilities, float)), PROBABILITY_FLOOR)
+    return np.log(normalise(floored))
+
+
+def poisson_divergence(expected: Floats, observed: Floats) -> Floats:
+    """a ln(a / b) - a + b for each element, with 0 ln 0 = 0."""
+    return x_log_x(expected) - expected * np.log(observed) - expected + observed
+
+
+def x_log_x(values: Floats) -> Floats:
+    return np.asarray(values * np.log(np.where(values > 0, values, 1)))
+
+
+def _ties_for_best(scores: Floats) -> Flags:
+    best = scores.max(axis=-1, keepdims=True)
+    return np.asarray(scores >= best - _TIE_TOLERANCE * np.abs(best))

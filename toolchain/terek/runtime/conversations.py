@@ -1,0 +1,191 @@
+"""What the host says to the device and how it reads the replies, apart from any link.
+
+docs/device.md lists the errata (E1 to E7) that shape these exchanges.
+"""
+
+from itertools import accumulate
+from typing import Protocol
+
+import numpy as np
+
+from terek.arrays import Fires, Inputs, Integers
+from terek_sim import Netlist, TerekError, packets
+
+_TIME_BYTES = 5
+_FIRE_BYTES = 2
+
+
+class WrongReplyError(TerekError):
+    """The device said something that it should not have, or stopped short."""
+
+
+class Conversation(Protocol):
+    request: bytes
+    answered: int
+    """How many bytes of the request the replies so far prove to have left the device's buffer."""
+
+    @property
+    def is_over(self) -> bool: ...
+
+    def receive(self, reply: bytes) -> None: ...
+
+
+class Acknowledged:
+    """Packets that are each answered with one byte."""
+
+    def __init__(self, sent: list[bytes]) -> None:
+        self.request, self.answered = b"".join(sent), 0
+        self._ends = [0, *accumulate(map(len, sent))]
+        clears = (packets.CLEAR_ACTIVITY, packets.CLEAR_NETWORK)
+        self._expected = bytes(
+            packets.CLEARED if packet[0] in clears else packets.CONFIGURED for packet in sent
+        )
+        self._received = 0
+
+    @property
+    def is_over(self) -> bool:
+        return self._received == len(self._expected)
+
+    def receive(self, reply: bytes) -> None:
+        if not self._expected.startswith(reply, self._received):
+            raise WrongReplyError(f"it acknowledged a packet with {reply[:8].hex(' ')}")
+        self._received += len(reply)
+        self.answered = self._ends[self._received]
+
+
+def loading(netlist: Netlist) -> Acknowledged:
+    return Acknowledged(packets.load_packets(netlist))
+
+
+def clearing() -> Acknowledged:
+    return Acknowledged([bytes([clear]) for clear in packets.CLEAR_SAFELY])
+
+
+class _Runs:
+    """Runs of a placed netlist: the packets that drive them, and a reader of the fires."""
+
+    def __init__(self, netlist: Netlist, inputs: Inputs, steps: int, ending: bytes) -> None:
+        self.request, self._run_ends = _run_packets(netlist.inputs, inputs, steps, ending)
+        self.answered = 0
+        self._outputs = netlist.outputs
+        self._is_output = set(netlist.outputs.tolist())
+        self._samples, self._steps = len(inputs), steps
+        self._fires: list[tuple[int, int, int]] = []
+        self._unread = b""
+        self._start_time = self._sample = self._step = 0
+
+    def receive(self, reply: bytes) -> None:
+        data, at = self._unread + reply, 0
+        while at < len(data):
+            kind = data[at]
+            length = (
+                _TIME_BYTES if kind == packets.TIME else _FIRE_BYTES if kind == packets.FIRE else 1
+            )
+            if at + length > len(data):
+                break
+            if kind == packets.FIRE:
+                self._on_fire(data[at + 1])
+            elif kind == packets.TIME:
+                self._on_time(int.from_bytes(data[at + 1 : at + length]))
+            else:
+                self._on_other(kind)
+            at += length
+        self._unread = data[at:]
+
+    def _on_fire(self, address: int) -> None:
+        if address not in self._is_output or not self._step:
+            raise WrongReplyError(f"it reported a stray fire of neuron {address}")
+        self._fires.append((self._sample, self._step - 1, address))
+
+    def _on_time(self, time: int) -> None:
+        step = time - self._start_time
+        if not self._step < step <= self._steps or self._sample == self._samples:
+            raise WrongReplyError(f"it reported step {step} after step {self._step}")
+        self._step = step
+        self.answered = int(self._run_ends[self._sample, step - 1])
+
+    def _on_other(self, kind: int) -> None:
+        raise WrongReplyError(f"it sent the unexpected byte {kind:#04x}")
+
+    def _raster(self) -> Fires:
+        addresses, columns = np.unique(self._outputs, return_inverse=True)
+        fires = np.zeros((self._samples, self._steps, len(addresses)), bool)
+        sample, row, address = np.array(self._fires, int).reshape(-1, 3).T
+        fires[sample, row, np.searchsorted(addresses, address)] = True
+        return fires[:, :, columns]
+
+
+class Batch(_Runs):
+    """Independent samples, back to back. Each gets a spare step (E1) and two clears (E2)."""
+
+    def __init__(self, netlist: Netlist, inputs: Inputs, steps: int) -> None:
+        super().__init__(netlist, inputs[:, :steps], steps + 1, packets.CLEAR_SAFELY)
+        self._clears = 0
+
+    @property
+    def is_over(self) -> bool:
+        return self._sample == self._samples
+
+    @property
+    def fires(self) -> Fires:
+        return self._raster()[:, :-1]
+
+    def _on_other(self, kind: int) -> None:
+        if kind != packets.CLEARED or self._step != self._steps:
+            super()._on_other(kind)
+        self._clears += 1
+        if self._clears == len(packets.CLEAR_SAFELY):
+            self._sample, self._step, self._clears = self._sample + 1, 0, 0
+
+
+class Decision(_Runs):
+    """One run that keeps the state, starting at `time`.
+
+    A spare step would change that state, so the end is told by the netlist's last output: a
+    sentinel that fires in the last step, after all others since it has the highest address.
+    """
+
+    def __init__(self, netlist: Netlist, inputs: Inputs, steps: int, time: int) -> None:
+        super().__init__(netlist, inputs[:, :steps], steps, ending=b"")
+        self._start_time = time
+
+    @property
+    def is_over(self) -> bool:
+        return self._fires[-1:] == [(0, self._steps - 1, self._outputs[-1])]
+
+    @property
+    def fires(self) -> Fires:
+        return self._raster()
+
+
+def _run_packets(
+    addresses: Integers, inputs: Inputs, steps: int, ending: bytes
+) -> tuple[bytes, Integers]:
+    """The stream for all samples, and where in it the packet that runs each [sample, step] ends.
+
+    Steps without input share a run packet with the step before.
+    """
+    samples, times, width = inputs.shape
+    time = np.arange(steps)
+    starts_run = np.tile(time % packets.MAX_RUN == 0, (samples, 1))
+    starts_run[:, :times] |= inputs.any(axis=2)
+    lengths = np.zeros((samples, steps), np.uint8)
+    lengths[starts_run] = np.diff(np.flatnonzero(starts_run), append=starts_run.size)
+
+    sizes = 2 * starts_run
+    sizes[:, :times] += 2 * np.count_nonzero(inputs, axis=2)
+    run_ends = sizes.cumsum().reshape(samples, steps) + len(ending) * np.arange(samples)[:, None]
+
+    stream = np.empty(sizes.sum() + samples * len(ending), np.uint8)
+    is_input = np.ones(len(stream), bool)
+    runs, endings = run_ends[starts_run], run_ends[:, -1:] + np.arange(len(ending))
+    for places, values in (
+        (runs - 2, packets.RUN),
+        (runs - 1, lengths[starts_run]),
+        (endings, np.frombuffer(ending, np.uint8)),
+    ):
+        stream[places], is_input[places] = values, False
+    sent = np.flatnonzero(inputs)
+    opcodes = packets.INPUT + addresses[sent % max(width, 1)]
+    stream[is_input] = np.column_stack([opcodes, inputs.ravel()[sent]]).ravel()
+    return stream.tobytes(), run_ends

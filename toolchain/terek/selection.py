@@ -1,0 +1,87 @@
+"""Choose a decoder, a window and a combiner by cross-validation within the training data."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from terek.arrays import Flags, Integers
+from terek.data import Dataset
+from terek.model import Model, Runner
+from terek.readout.combiners import COMBINERS
+from terek.readout.decoders import class_totals
+from terek.readout.integer import is_linear
+from terek.readout.method import DECODERS, Readout, window_choices
+from terek.tasks import UNKNOWN_CLASS, Classification
+
+FOLDS = 5
+
+_MOST_ROWS_A_CLASS = 500
+_MOST_WINDOWS = 32
+
+
+def choose_readout(
+    model: Model,
+    data: Dataset,
+    run: Runner | None = None,
+    combiner: str | None = None,
+    windows: int | None = None,
+    on_chip: bool = False,
+) -> tuple[Model, float | None]:
+    """The model with the best read-out, and that one's accuracy on the held-out folds.
+
+    A `combiner` or `windows` that is given stays as it is. Among equals the simplest wins.
+    """
+    if not isinstance(model.task, Classification):
+        return model, None  # values have one read-out
+    truth = model.task.truth(data)
+    rank = _rank_within_class(truth)
+    kept = (truth != UNKNOWN_CLASS) & (rank < _MOST_ROWS_A_CLASS)
+    truth, rank = truth[kept], rank[kept]
+    batches = [
+        [*map(run or model.run, t)] for t in model.encode(data.take(kept), model.readout.trials)
+    ]
+    trials = [np.concatenate(fires) for fires in zip(*batches, strict=True)]
+
+    right: Counter[Readout] = Counter()
+    tested = 0
+    for is_tested in _folds(truth, rank):
+        learnt = trials[0][~is_tested].transpose(0, 2, 1)
+        fitted = model.with_totals(*class_totals(learnt, truth[~is_tested], model.class_count))
+        fires = [trial[is_tested] for trial in trials]
+        tested += int(is_tested.sum())
+        for cut in [windows] if windows else window_choices(model.members):
+            if cut > _MOST_WINDOWS and not windows:
+                break
+            counts = fitted.with_readout(windows=cut).count(fires)
+            for decoder, kind in DECODERS.items():
+                base = replace(model.readout, decoder=decoder, windows=cut)
+                scores = base.decode(fitted.members, len(model.task.classes), counts)
+                for name in (
+                    [combiner] if combiner else dict.fromkeys([kind.usual_combiner, *COMBINERS])
+                ):
+                    readout = replace(base, combiner=name)
+                    if is_linear(readout) or not on_chip:
+                        right[readout] += int(
+                            (readout.combine(scores)[0] == truth[is_tested]).sum()
+                        )
+    if not right:
+        return model, None
+    ((best, most),) = right.most_common(1)
+    return replace(model, readout=best), most / tested
+
+
+def _rank_within_class(truth: Integers) -> Integers:
+    """Each row's place in a fixed shuffle of its class."""
+    order = np.lexsort([np.random.default_rng(0).random(len(truth)), truth])
+    rank = np.empty(len(truth), int)
+    rank[order] = np.arange(len(truth)) - np.searchsorted(truth[order], truth[order])
+    return rank
+
+
+def _folds(truth: Integers, rank: Integers) -> Iterator[Flags]:
+    """Stratified folds. The only row of a class is never tested, since every fold needs it."""
+    is_alone = np.bincount(truth)[truth] == 1
+    folds = ((rank % FOLDS == fold) & ~is_alone for fold in range(FOLDS))
+    return (is_tested for is_tested in folds if is_tested.any())
