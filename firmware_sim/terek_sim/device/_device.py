@@ -36,6 +36,8 @@ class Device:
     Where the chip would silently go wrong, the device raises a `Hazard` and powers up afresh.
     """
 
+    _idle: bool
+
     def __init__(self, link: str = "ideal", target: str | Target = UCASPIAN) -> None:
         self.link = link
         self.target = get_target(target)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numba
 
@@ -86,7 +87,9 @@ def _kernel_for(source_digest: str) -> Kernel:
             chip.now = now + 1
         return PAUSED, length
 
-    kernel: Kernel = numba.njit(cache=True, nogil=True, _nrt=False, no_cfunc_wrapper=True)(run)
+    # No reference counting, and no wrapper for C callers, which would only lengthen the compile.
+    untyped_options: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True}
+    kernel: Kernel = numba.njit(run, cache=True, nogil=True, **untyped_options)
     return kernel
 
 

@@ -51,7 +51,7 @@ def _dtype(hint: Any) -> np.dtype[Any]:
 def inlined(function: F) -> F:
     """Compile `function` into the kernel that calls it."""
     # Nothing here allocates, and reference counting would cost more than the work itself.
-    return cast(F, register_jitable(forceinline=True, _nrt=False)(function))
+    return register_jitable(forceinline=True, _nrt=False)(function)
 
 
 @inlined
@@ -63,5 +63,5 @@ def fill(slot: Slot, address: int) -> None:
 @inlined
 def lowest_member(members: int) -> int:
     """The lowest member of a set that is held as bits and is not empty."""
-    lowest: int = trailing_zeros(members)
+    lowest: int = trailing_zeros(members)  # type: ignore[call-arg]  # numba adds an argument
     return lowest
