@@ -141,6 +141,10 @@ def _open_transport(name: str | None) -> _Transport:
         ) from error
 
 
+def _becomes_ready(readers: list[_Transport], writers: list[_Transport]) -> bool:
+    return any(select.select(readers, writers, [], _POLL_SECONDS))
+
+
 class VirtualBoard:
     """A powered board, served from a background thread until it is closed.
 
@@ -181,9 +185,9 @@ class VirtualBoard:
     def _serve(self) -> None:
         with contextlib.closing(self._transport) as transport:
             while not self._closing.is_set():
-                if self._device.idle:
-                    writers = [transport] if transport.unread_reply else []
-                    select.select([transport], writers, [], _POLL_SECONDS)
+                writers = [transport] if transport.unread_reply else []
+                if self._device.idle and not _becomes_ready([transport], writers):
+                    continue
                 try:
                     self._take_turn()
                 except Hazard as hazard:
@@ -193,7 +197,8 @@ class VirtualBoard:
         device, transport = self._device, self._transport
         if not device.idle:
             self._queue_reply(device.advance())
-        # Reading comes before writing, so that a new client gets none of the last one's replies.
+        # Read before writing. A new client then gets none of the last one's replies, and a host's
+        # answer to a reply comes a whole slice later, when the step behind that reply is over.
         if device.unread_bytes < _MAX_QUEUED_BYTES and (data := transport.read()):
             device.send(data)
         if transport.unread_reply:
@@ -216,7 +221,7 @@ class VirtualBoard:
         # An empty device would answer the rest of the burst, and that could pass for a result.
         deadline = time.monotonic() + _MAX_RESET_SECONDS
         while time.monotonic() < deadline and not self._closing.is_set():
-            if not select.select([self._transport], [], [], _POLL_SECONDS)[0]:
+            if not _becomes_ready([self._transport], []):
                 break
             self._transport.read()
         self.hazards.append(hazard.with_traceback(None))
