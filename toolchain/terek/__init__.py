@@ -2,12 +2,14 @@
 
 from terek.comparison import compare
 from terek.compiler import DoesNotFitError, compile
+from terek.control import play
 from terek.data import Dataset, load_data
 from terek.evaluation import Evaluation, evaluate
 from terek.files import load
 from terek.image import Image
 from terek.model import Model
 from terek.predictions import Predictions
+from terek.raw import run_events
 from terek.runtime.link import BoardError
 from terek.runtime.session import Session, flash
 from terek_sim import TerekError
@@ -28,4 +30,6 @@ __all__ = [
     "flash",
     "load",
     "load_data",
+    "play",
+    "run_events",
 ]

@@ -30,7 +30,7 @@ class Number:
         return cls(column, (low, high), (0.0, 1.0), (low + high) / 2)
 
     def scale(self, numbers: Floats) -> Floats:
-        return np.interp(np.nan_to_num(numbers, nan=self.fill), self.knots, self.levels)
+        return np.interp(np.where(np.isnan(numbers), self.fill, numbers), self.knots, self.levels)
 
     def read(self, data: Dataset) -> Floats:
         return self.scale(data.numbers(self.column))
@@ -66,6 +66,11 @@ class Encoder:
     def read(self, data: Dataset) -> Floats:
         """The features of every row, in 0..1: [samples, features]."""
         return read_features(self.features, data)
+
+    def scale(self, numbers: Floats, columns: Sequence[str]) -> Floats:
+        """The same from a bare array with these columns, for loops that cannot afford a table."""
+        numeric = (feature for feature in self.features if isinstance(feature, Number))
+        return np.column_stack([f.scale(numbers[:, columns.index(f.column)]) for f in numeric])
 
 
 def read_features(features: Sequence[Feature], data: Dataset) -> Floats:

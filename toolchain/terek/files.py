@@ -5,7 +5,6 @@ import hashlib
 import json
 import os
 import re
-import secrets
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from terek.atomic import write_atomically
 from terek.codes import DirectCode, RampCode, SpikeCode
 from terek.compile_report import CompileReport, Cost, Stage
 from terek.encoder import Category, Encoder, Number
@@ -118,28 +118,6 @@ def model_of(item: Model | Image) -> Model:
     return item.model if isinstance(item, Image) else item
 
 
-def write_atomically(path: str | Path, content: bytes) -> None:
-    """Leave either the old file or the whole new one, whenever the process stops."""
-    destination = Path(path).resolve()
-    draft = destination.with_name(f".terek-{secrets.token_hex(8)}")
-    try:
-        if Path(path).is_char_device() or Path(path).is_fifo():  # such as /dev/stdout
-            Path(path).write_bytes(content)
-            return
-        try:
-            with draft.open("xb") as file:
-                if destination.exists():
-                    draft.chmod(destination.stat().st_mode)
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(destination)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise TerekError(f"Cannot write {path}: {error.strerror}.") from None
-
-
 def _checksum(body: bytes) -> str:
     return hashlib.sha256(body).hexdigest()
 
@@ -157,7 +135,9 @@ def _to_json(value: Any) -> Any:
 
 
 def _from_json(stored: Mapping[str, Any]) -> Any:
-    values: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()}
+    values: dict[str, Any] = {
+        key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()
+    }
     tag = values.pop("$", None)
     if tag == "array":
         data = base64.b64decode(values["data"])

@@ -129,10 +129,11 @@ class Image:
             [count_fires(netlist, batch.take(feeds, axis=2), threads=threads) for batch in batches]
         )
 
-    def run_members(self, inputs: Inputs) -> Fires:
+    def run_members(self, inputs: Inputs, steps: int | None = None) -> Fires:
         """The members' output fires, as `Model.run` gives them, from the placed netlist."""
         netlist, feeds = self._members
-        return record_fires(netlist, inputs.take(feeds, axis=2), self.model.steps)
+        steps = self.model.steps if steps is None else steps
+        return record_fires(netlist, inputs.take(feeds, axis=2), steps)
 
     def predict(self, data: Data, execute: Execute = Program.run) -> Predictions:
         """What the board would answer for every row."""

@@ -94,6 +94,10 @@ class Model:
         return len(self.task.classes) if isinstance(self.task, Classification) else None
 
     @property
+    def has_probabilities(self) -> bool:
+        return bool(self.class_count) and DECODERS[self.readout.decoder].usual_combiner == "ngm"
+
+    @property
     def steps(self) -> int:
         return max(member.steps for member in self.members)
 
@@ -205,6 +209,10 @@ class Model:
                 for trial in range(trials)
             ]
 
+    def encode_numbers(self, numbers: Floats) -> Inputs:
+        """The model's inputs for an array [samples, columns], without any checks."""
+        return _join_inputs([e.code.encode(e.scale(numbers, self.columns)) for e in self.channels])
+
     def random_inputs(self, samples: int) -> Inputs:
         """Inputs for made-up samples across the features' ranges; the same on every call."""
         uniform = np.random.default_rng(0).random
@@ -212,10 +220,11 @@ class Model:
             [e.code.encode(uniform((samples, len(e.features)))) for e in self.channels]
         )
 
-    def run(self, inputs: Inputs) -> Fires:
+    def run(self, inputs: Inputs, steps: int | None = None) -> Fires:
         """Each member's output fires, side by side, from the members as they were trained."""
+        steps = self.steps if steps is None else steps
         fires = [
-            record_fires(member.network, inputs[:, :, self.channels[member.encoder]], self.steps)
+            record_fires(member.network, inputs[:, :, self.channels[member.encoder]], steps)
             for member in self.members
         ]
         return np.concatenate(fires, axis=2)
@@ -259,12 +268,12 @@ class Model:
         return whole if whole.is_exact else None
 
 
-def as_dataset(data: Data) -> Dataset:
+def as_dataset(data: Data, may_be_empty: bool = False) -> Dataset:
     if isinstance(data, str | Path):
         data = load_data(data)
     elif not isinstance(data, Dataset):
         data = Dataset.of(data)
-    if not len(data):
+    if not len(data) and not may_be_empty:
         raise TerekError(f"{data.name} has no rows.")
     return data
 

@@ -50,13 +50,13 @@ class Predictions:
             columns.update(zip(names, self.probabilities.T, strict=True))
         return pd.DataFrame(columns)
 
-    def to_csv(self) -> str:
+    def to_csv(self, header: bool = True) -> str:
         """The same table as text, in which no class name can run as a spreadsheet formula."""
         frame = self.to_frame()
         if isinstance(self.task, Classification):
             inert = {name: _inert(name) for name in self.task.classes}
             frame["prediction"] = frame["prediction"].map(inert)
-        return frame.to_csv(index=False, lineterminator="\n", float_format="%.12g")
+        return frame.to_csv(index=False, header=header, lineterminator="\n", float_format="%.12g")
 
 
 def _inert(text: str) -> str:

@@ -35,8 +35,12 @@ class Training:
     ) -> Self:
         """A training on the training part of `data`, or on no rows at all."""
         rows = np.empty(0, np.uint64) if data is None else fingerprints(features, data)
-        is_test = np.zeros(len(rows), bool) if data is None or data.is_test is None else data.is_test
-        return cls(method, seed, settings, features, np.sort(rows[~is_test]), np.sort(rows[is_test]))
+        is_test = (
+            np.zeros(len(rows), bool) if data is None or data.is_test is None else data.is_test
+        )
+        return cls(
+            method, seed, settings, features, np.sort(rows[~is_test]), np.sort(rows[is_test])
+        )
 
     def saw(self, data: Dataset) -> Flags:
         """Which rows were trained on."""

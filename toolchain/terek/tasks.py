@@ -105,6 +105,15 @@ def find_task(data: Dataset, label: str | None = None, kind: str | None = None) 
     return Classification(label, classes)
 
 
+def hold_out(data: Dataset, task: Task, test_size: float | None, seed: int) -> Dataset:
+    """A new split, with the classes in proportion; without a `test_size`, the data as it is."""
+    if test_size is None:
+        return data
+    is_stratified = isinstance(task, Classification)
+    label = label_column(data, task.label) if is_stratified else None
+    return data.holding_out(test_size, seed, stratify_by=label)
+
+
 def label_column(data: Dataset, label: str) -> str:
     column = data.find(label)
     if column is None:

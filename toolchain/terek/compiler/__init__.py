@@ -1,6 +1,6 @@
 """From models to an image. `pipeline` runs the steps; docs/compiler.md explains them."""
 
 from terek.compiler.limits import DoesNotFitError
-from terek.compiler.pipeline import compile
+from terek.compiler.pipeline import compile, excesses_of
 
-__all__ = ["DoesNotFitError", "compile"]
+__all__ = ["DoesNotFitError", "compile", "excesses_of"]

@@ -8,7 +8,7 @@ import numpy as np
 from terek.arrays import Inputs
 from terek.compile_report import Cost
 from terek.compiler.assembly import NotOnChipError, chip_image, host_image
-from terek.compiler.limits import DoesNotFitError
+from terek.compiler.limits import DoesNotFitError, Excess
 from terek.compiler.lowering import Lowered, lower, stages
 from terek.data import Dataset
 from terek.image import Image
@@ -16,7 +16,7 @@ from terek.model import Data, Model
 from terek.readout.method import DECODERS, run_totals
 from terek.runtime.meter import measure
 from terek.selection import choose_readout
-from terek.tasks import Classification, labelled_rows
+from terek.tasks import Classification, Control, labelled_rows
 from terek_sim import Target, TerekError, get_target, look_up
 
 MOST_CHIP_SLOWDOWN = 1.5
@@ -47,6 +47,8 @@ def compile(
     look_up("place to aggregate", aggregate, dict.fromkeys(("auto", "chip", "host")))
     one_at_a_time = look_up("schedule", schedule, {"packed": False, "sequential": True})
     model = models if isinstance(models, Model) else Model.join(models)
+    if one_at_a_time and isinstance(model.task, Control):
+        raise TerekError("Control keeps its state on the device, so members cannot take turns.")
     members = lower(model, one_at_a_time)[-1]
 
     chooses = decoder == "auto"
@@ -68,6 +70,15 @@ def compile(
         image.report, stages=stages(image, labelled), cross_validated_score=cross_validated_score
     )
     return replace(image, report=report)
+
+
+def excesses_of(model: Model, target: Target, one_at_a_time: bool = False) -> Sequence[Excess]:
+    """The limits that the model's members would exceed, once compiled."""
+    try:
+        host_image(model, lower(model, one_at_a_time)[-1], target)
+    except DoesNotFitError as error:
+        return error.excesses
+    return ()
 
 
 def _labelled(model: Model, rows: Dataset, chooses: bool) -> Dataset | None:
@@ -119,9 +130,7 @@ def _choose_place(aggregate: str, obstacle: str, costs: dict[str, Cost]) -> tupl
 
 
 def _schedule_hint(model: Model, target: Target) -> str:
-    try:
-        host_image(model, lower(model, one_at_a_time=True)[-1], target)
-    except DoesNotFitError:
+    if isinstance(model.task, Control) or excesses_of(model, target, one_at_a_time=True):
         return ""
     return "Each member fits by itself: --schedule sequential runs them in turn."
 

@@ -227,7 +227,9 @@ def _populations(labels: ArrayLike, classes: int | None) -> Floats:
 
 
 def _weighted_means(weights: Floats) -> LinearForm:
-    return LinearForm(normalise(weights) * weights.any(axis=1, keepdims=True), np.zeros(len(weights)))
+    return LinearForm(
+        normalise(weights) * weights.any(axis=1, keepdims=True), np.zeros(len(weights))
+    )
 
 
 def _share_of_best(rates: Floats) -> Floats:

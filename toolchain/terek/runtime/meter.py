@@ -4,10 +4,14 @@ from collections.abc import Sequence
 
 from terek.arrays import Fires, Inputs
 from terek.compile_report import Cost
-from terek.image import Image, Program
+from terek.image import Execute, Image, Program
 from terek.predictions import Predictions
 from terek.runtime.conversations import Batch, Conversation, WrongReplyError, loading
 from terek_sim import Device
+
+
+def on_device(image: Image) -> Execute:
+    return _Meter(image, "ideal").execute
 
 
 def measure(image: Image, trials: Sequence[Inputs]) -> tuple[Predictions, Cost]:

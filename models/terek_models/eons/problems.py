@@ -1,0 +1,114 @@
+"""Turn what a user gives into an objective: choose the task, the features and the defaults."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from terek import environments
+from terek.arrays import Floats, Integers
+from terek.codes import RampCode, SpikeCode, named_code
+from terek.data import Dataset
+from terek.encoder import Encoder, Feature, fit_features, read_features
+from terek.environments import Environment
+from terek.model import Data, as_dataset
+from terek.tasks import Classification, feature_columns, find_task, labelled_rows
+from terek_models.eons.budget import most_features, space_for
+from terek_models.eons.control import Controlling, explore
+from terek_models.eons.objective import Objective
+from terek_models.eons.settings import Settings
+from terek_models.eons.tables import VALUE_SIGNS, Classifying, Regressing
+from terek_sim import TerekError
+
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "classify": {"generations": 200, "encoder": "ramp-hold", "steps": 16},
+    "regress": {"generations": 500, "encoder": "ramp-hold", "steps": 24},
+    "control": {"generations": 40, "encoder": "flip-flop+rate", "steps": 16},
+}
+
+_log = logging.getLogger(__name__)
+
+
+class Problem(NamedTuple):
+    objective: Objective
+    settings: Settings
+    """With every default filled in."""
+    rows: Dataset | None
+    """The labelled rows, with their split; None in control."""
+
+
+def pose(
+    data: Data, settings: Settings, label: str | None, kind: str | None, ignore: Sequence[str]
+) -> Problem:
+    if isinstance(data, str) and data.startswith(environments.PREFIX):
+        return _pose_control(Environment.named(data.removeprefix(environments.PREFIX)), settings)
+    return _pose_table(as_dataset(data), settings, label, kind, ignore)
+
+
+def _pose_control(environment: Environment, settings: Settings) -> Problem:
+    settings, code = _with_defaults(settings, "control")
+    if isinstance(code, RampCode):
+        raise TerekError(
+            "A ramp needs cleared neurons, and control keeps their state between decisions. "
+            "Choose an encoder that sends spikes, such as flip-flop+rate."
+        )
+    observations, actions = len(environment.low), len(environment.actions)
+    room = most_features(code, actions, settings)
+    if room is not None and observations > room:
+        raise TerekError(
+            f"{environment.spec.id} has {observations} observations, and {settings.target} has "
+            f"room for {room}. Use fewer --bins or --members, or --target caspian."
+        )
+    encoder = Encoder(explore(environment, settings.seed), code)
+    space = space_for(code, observations, actions, settings)
+    return Problem(Controlling(space, encoder, environment, settings.episodes), settings, None)
+
+
+def _pose_table(
+    given: Dataset, settings: Settings, label: str | None, kind: str | None, ignore: Sequence[str]
+) -> Problem:
+    task = find_task(given.training_part(), label, kind)
+    rows = labelled_rows(given, task)
+    training = rows.training_part()
+    columns = feature_columns(given, task, ignore)
+    classes = len(task.classes) if isinstance(task, Classification) else None
+    settings, code = _with_defaults(settings, "classify" if classes else "regress")
+    outputs, truth = classes or len(VALUE_SIGNS), task.truth(training)
+
+    room = most_features(code, outputs, settings)
+    features = fit_features(training, columns)
+    if room is not None and len(features) > room:
+        _log.warning(
+            "There is room for %d of the %d features; using the most telling.", room, len(features)
+        )
+        features = _most_telling(features, room, training, truth, bool(classes))
+    encoder = Encoder(features, code)
+    space = space_for(code, len(features), outputs, settings)
+    table = (space, encoder, tuple(columns), code.encode(encoder.read(training)))
+    if isinstance(task, Classification):
+        return Problem(
+            Classifying(*table, task, truth.astype(int), settings.margin), settings, rows
+        )
+    return Problem(Regressing(*table, task, truth.astype(float)), settings, rows)
+
+
+def _with_defaults(settings: Settings, kind: str) -> tuple[Settings, RampCode | SpikeCode]:
+    missing = {k: value for k, value in _DEFAULTS[kind].items() if getattr(settings, k) is None}
+    settings = replace(settings, strategy=settings.chosen_strategy, **missing)
+    assert settings.encoder is not None
+    assert settings.steps is not None
+    return settings, named_code(settings.encoder, settings.steps, settings.bins)
+
+
+def _most_telling(
+    features: Sequence[Feature], count: int, rows: Dataset, truth: Integers | Floats, is_class: bool
+) -> tuple[Feature, ...]:
+    """The features that best follow the truth, or some one class, each taken by itself."""
+    values = read_features(features, rows)
+    targets = truth[:, None] == np.unique(truth) if is_class else truth[:, None]
+    centred = [table - table.mean(axis=0) for table in (values, targets.astype(float))]
+    units = [table / np.maximum(np.linalg.norm(table, axis=0), 1e-12) for table in centred]
+    strength = ((units[0].T @ units[1]) ** 2).sum(axis=1).round(9)
+    return tuple(features[at] for at in np.sort(np.argsort(-strength, kind="stable")[:count]))

@@ -1,0 +1,74 @@
+"""Everything that decides the course of an evolution, apart from the data."""
+
+from dataclasses import dataclass, fields
+
+from terek_sim import TerekError, look_up
+
+STRATEGIES = ("single", "posthoc", "coevolve")
+MAX_MEMBERS = 10
+
+_RANGES = {
+    "members": (1, MAX_MEMBERS),
+    "seed": (0, 2**32 - 1),
+    "generations": (1, 10**7),
+    "population": (MAX_MEMBERS + 2, 2000),
+    "max_hidden": (0, 255),
+    "starting_hidden": (0, 255),
+    "starting_synapses": (0, 4096),
+    "elites": (0, 2000),
+    "fresh_share": (0, 1),
+    "tournament_share": (0, 1),
+    "tournament_best_chance": (0.01, 1),
+    "crossover_rate": (0, 1),
+    "mutation_rate": (0, 1),
+    "mutations": (0, 100),
+    "margin": (0, 25),
+    "steps": (2, 1024),
+    "episodes": (1, 1000),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None stands for a default that depends on the task. docs/training.md lists them."""
+
+    members: int = 1
+    strategy: str | None = None
+    seed: int = 0
+    target: str = "ucaspian"
+    generations: int | None = None
+    population: int = 100
+    encoder: str | None = None
+    steps: int | None = None
+    bins: int = 2
+    max_hidden: int = 12
+    """For each member. Fewer are used if the device has no room for that many."""
+    starting_hidden: int = 2
+    starting_synapses: int = 20
+    elites: int = 4
+    fresh_share: float = 0.1
+    tournament_share: float = 0.1
+    tournament_best_chance: float = 0.9
+    crossover_rate: float = 0.5
+    mutation_rate: float = 0.9
+    mutations: int = 3
+    margin: int = 5
+    """The lead, in spikes a member, at which a row counts as fully right; 0 scores accuracy."""
+    episodes: int = 3
+    """In control, the start states that every group is tried on in one generation."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            least, most = _RANGES.get(field.name, (None, None))
+            if least is not None and value is not None and not least <= value <= most:
+                name = field.name.replace("_", " ").capitalize()
+                raise TerekError(f"{name} must be from {least} to {most}, not {value}.")
+        look_up("strategy", self.chosen_strategy, dict.fromkeys(STRATEGIES))
+        if (self.chosen_strategy == "single") != (self.members == 1):
+            needs = "1 member" if self.members > 1 else "--members 2 or more"
+            raise TerekError(f"The strategy {self.strategy} needs {needs}, not {self.members}.")
+
+    @property
+    def chosen_strategy(self) -> str:
+        return self.strategy or ("single" if self.members == 1 else "coevolve")

@@ -1,0 +1,164 @@
+"""Objectives on rows of data. Each network runs once; a group is the sum of its members' counts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from terek.arrays import Floats, Inputs, Integers
+from terek.encoder import Encoder
+from terek.member import Member, Populations, ValueScale
+from terek.model import Model
+from terek.readout.method import VALUES, Readout
+from terek.tasks import Classification, Regression
+from terek_models.eons.genomes import Genomes, Space
+from terek_models.eons.groups import GroupSet
+from terek_models.eons.kernels import explained_shares, shortfalls
+from terek_sim import count_fires
+
+MOST_ROWS = 4096
+"""The most rows that a generation meets, and that are run at once."""
+
+VALUE_SIGNS = np.array([1, -1])
+"""A regression member's outputs raise and lower its value."""
+
+_VECTOR_ROWS = 64  # padding to this spares the kernel its slow last iterations
+_SAFE_LEAD = 2**14
+_TRUTH_RESOLUTION = 1024  # whole-number targets make sums exact, in any order
+_ROWS_A_SYNAPSE_COSTS = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class _Table:
+    space: Space
+    encoder: Encoder
+    columns: tuple[str, ...]
+    inputs: Inputs
+
+    is_cheap = True
+
+    @property
+    def rows_a_generation(self) -> int:
+        return min(len(self.inputs), MOST_ROWS)
+
+    @property
+    def is_noisy(self) -> bool:
+        return self.rows_a_generation < len(self.inputs)
+
+    def _runs(
+        self, genomes: Genomes, cases: int | None = None, piece: int = 0, pieces: int = 1
+    ) -> Iterator[tuple[Integers, Integers]]:
+        """Batches of one piece of the rows, with their counts [rows, networks, outputs]."""
+        rows = np.arange(len(self.inputs))
+        if cases is not None:
+            rows = np.random.default_rng(cases).choice(rows, self.rows_a_generation, replace=False)
+        rows, netlist = rows[piece::pieces], self.space.netlist(genomes)
+        for start in range(0, len(rows), MOST_ROWS):
+            batch = rows[start : start + MOST_ROWS]
+            counts = count_fires(netlist, self.inputs[batch], self.encoder.code.steps, threads=1)
+            yield batch, counts.reshape(len(batch), genomes.size, self.space.outputs)
+
+    def _mean_counts(self, group: Genomes) -> Floats:
+        return np.concatenate([counts.mean(axis=1) for _, counts in self._runs(group)])
+
+    def _members(self, group: Genomes, meaning: Populations | ValueScale) -> tuple[Member, ...]:
+        return tuple(Member(n, self.encoder, meaning) for n in self.space.members(group))
+
+
+@dataclass(frozen=True, eq=False)
+class Classifying(_Table):
+    """A group scores by how far the true class leads in its summed counts, up to a margin.
+
+    A margin of 0 scores accuracy, which stops guiding evolution once every row is barely right.
+    """
+
+    task: Classification
+    truth: Integers
+    margin: int
+
+    synapse_price = 0.0
+
+    def measure(
+        self, genomes: Genomes, sets: Sequence[GroupSet], cases: int | None, piece: int, pieces: int
+    ) -> list[tuple[int, list[Integers]]]:
+        measured = []
+        for rows, counts in self._runs(genomes, cases, piece, pieces):
+            truth, row = self.truth[rows], np.arange(len(rows))
+            places = np.arange(self.space.outputs - 1)[:, None]
+            rivals = places + (places >= truth)
+            width = len(rows) + -len(rows) % _VECTOR_ROWS
+            leads = np.zeros((genomes.size, len(rivals), width), np.int16)
+            leads[:, :, row] = (counts[row, :, truth] - counts[row, :, rivals]).transpose(2, 0, 1)
+            # Ties go to the lowest class, so the true class starts one ahead of each higher one.
+            head_starts = np.full(leads.shape[1:], _SAFE_LEAD, np.int16)
+            head_starts[:, row] = rivals > truth
+            totals = [shortfalls(leads, head_starts, s.groups, self._wanted_lead(s)) for s in sets]
+            measured.append((len(rows), totals))
+        return measured
+
+    def scores(
+        self, sets: Sequence[GroupSet], measured: Sequence[list[tuple[int, list[Integers]]]]
+    ) -> list[Floats]:
+        rows, totals = zip(*(batch for piece in measured for batch in piece), strict=True)
+        return [
+            1 - sum(parts[1:], parts[0]) / (sum(rows) * (2 * self._wanted_lead(chosen) - 1) ** 2)
+            for chosen, parts in zip(sets, zip(*totals, strict=True), strict=True)
+        ]
+
+    def model(self, group: Genomes) -> Model:
+        counts, classes = self._mean_counts(group), np.arange(self.space.outputs)
+        is_own = self.truth[:, None] == classes
+        high, low = float(counts[is_own].mean()), float(counts[~is_own].mean())
+        meaning = Populations(classes, max(high, low + 1), low)
+        return Model(self._members(group, meaning), self.task, self.columns, Readout())
+
+    def _wanted_lead(self, chosen: GroupSet) -> int:
+        return max(self.margin * int(chosen.groups.shape[1]), 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Regressing(_Table):
+    """A group scores the R² of its mean count, once that is scaled to the data's units.
+
+    Fitting the scale by least squares spares evolution from having to find it. Values are
+    quickly overfitted, so each generation meets only half of the rows, and synapses have a price.
+    """
+
+    task: Regression
+    truth: Floats
+
+    @property
+    def rows_a_generation(self) -> int:
+        return min((len(self.inputs) + 1) // 2, MOST_ROWS)
+
+    @property
+    def synapse_price(self) -> float:
+        return _ROWS_A_SYNAPSE_COSTS / len(self.inputs)
+
+    def measure(
+        self, genomes: Genomes, sets: Sequence[GroupSet], cases: int | None, piece: int, pieces: int
+    ) -> Floats:
+        """The sums over rows of all products among the networks' levels, the truth and 1."""
+        standard = (self.truth - self.truth.mean()) / (self.truth.std() or 1)
+        products = np.zeros((genomes.size + 2, genomes.size + 2))
+        for rows, counts in self._runs(genomes, cases, piece, pieces):
+            levels = counts[:, :, 0] - counts[:, :, 1]
+            truth = np.rint(standard[rows] * _TRUTH_RESOLUTION)
+            table = np.column_stack([levels, truth, np.ones(len(rows))])
+            products += table.T @ table
+        return products
+
+    def scores(self, sets: Sequence[GroupSet], measured: Sequence[Floats]) -> list[Floats]:
+        products = np.sum(measured, axis=0)
+        sums, rows = products[-1, :-1], products[-1, -1]
+        covariances = products[:-1, :-1] * rows - np.outer(sums, sums)
+        return [explained_shares(covariances, chosen.groups) for chosen in sets]
+
+    def model(self, group: Genomes) -> Model:
+        levels = (self._mean_counts(group) * VALUE_SIGNS).sum(axis=1)
+        spread = levels - levels.mean()
+        gain = (
+            float((spread * self.truth).sum() / (spread**2).sum()) if np.ptp(levels) > 1e-9 else 0.0
+        )
+        scale = ValueScale(gain * VALUE_SIGNS, float(self.truth.mean() - gain * levels.mean()))
+        return Model(self._members(group, scale), self.task, self.columns, VALUES)

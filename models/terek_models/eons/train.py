@@ -1,0 +1,85 @@
+"""From data or an environment to an evolved model."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from terek.model import Data, Model
+from terek.provenance import Training
+from terek_models.eons.checkpoint import checkpoint_path, load_state, save_state
+from terek_models.eons.custom import Custom, Fitness
+from terek_models.eons.evolution import Evolution, State
+from terek_models.eons.problems import pose
+from terek_models.eons.settings import Settings
+from terek_models.eons.workers import start_workers
+
+CHECKPOINT_SECONDS = 5.0
+
+
+class Progress(NamedTuple):
+    generation: int
+    generations: int
+    best_score: float
+
+
+def train_eons(
+    data: Data,
+    *,
+    label: str | None = None,
+    task: str | None = None,
+    ignore: Sequence[str] = (),
+    fitness: Fitness | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    checkpoint: str | Path | None = None,
+    progress: Callable[[Progress], None] = lambda _: None,
+    **settings: Any,
+) -> Model:
+    """Evolve a model on the training part of `data`, or in the environment "gym:NAME".
+
+    `settings` are the fields of `Settings`. The model depends on those and on the data, never on
+    `jobs` or `scheduler`. With `checkpoint`, the start of a file name, an unfinished run is
+    saved there, and the same call goes on from it.
+    """
+    problem = pose(data, Settings(**settings), label, task, ignore)
+    chosen = problem.settings
+    objective = problem.objective if fitness is None else Custom(problem.objective, fitness)
+    with start_workers(jobs, scheduler) as workers:
+        evolution = Evolution(objective, chosen, workers)
+        first = evolution.start()
+        path = checkpoint_path(checkpoint, chosen, first) if checkpoint else None
+        state = _evolve(
+            evolution, load_state(path) if path and path.exists() else first, path, progress
+        )
+        model = objective.model(evolution.result(state))
+    if problem.rows:
+        model = model.with_decoders_fitted(problem.rows.training_part())
+    used = {name: value for name, value in asdict(chosen).items() if value is not None}
+    training = Training.of(
+        "eons", chosen.seed, used, model.members[0].encoder.features, problem.rows
+    )
+    if path:
+        path.unlink(missing_ok=True)
+    return replace(model, trainings=(training,))
+
+
+def _evolve(
+    evolution: Evolution, state: State, path: Path | None, progress: Callable[[Progress], None]
+) -> State:
+    generations, saved_at = evolution.settings.generations, time.monotonic()
+    assert generations is not None
+    try:
+        while True:
+            progress(Progress(state.generation, generations, state.champion_score))
+            if state.generation == generations:
+                return state
+            state = evolution.advance(state)
+            if path and time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+                save_state(state, path)
+                saved_at = time.monotonic()
+    except KeyboardInterrupt:
+        if path:
+            save_state(state, path)
+        raise

@@ -1,0 +1,79 @@
+"""Where the scoring runs: here, on several cores, or on a Dask cluster."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from terek.arrays import Floats
+from terek.extras import require
+from terek_models.eons.genomes import Genomes
+from terek_models.eons.groups import GroupSet
+from terek_models.eons.objective import Objective
+from terek_sim import TerekError
+
+MAX_JOBS = 256
+_CONNECT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Workers:
+    executor: Executor | None = None
+    count: int = 1
+
+    def score(
+        self, objective: Objective, genomes: Genomes, sets: Sequence[GroupSet], cases: int | None
+    ) -> list[Floats]:
+        measure = partial(objective.measure, genomes, sets, cases, pieces=self.count)
+        run_all = self.executor.map if self.executor else map
+        return objective.scores(sets, list(run_all(measure, range(self.count))))
+
+
+@contextmanager
+def start_workers(jobs: int, scheduler: str | None) -> Iterator[Workers]:
+    if not 1 <= jobs <= MAX_JOBS:
+        raise TerekError(f"Jobs must be from 1 to {MAX_JOBS}, not {jobs}.")
+    if scheduler is not None:
+        with _cluster(scheduler) as workers:
+            yield workers
+    elif jobs > 1:
+        # Unlike the standard pool, loky sends functions defined anywhere, and needs no main guard.
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        with ProcessPoolExecutor(jobs, initializer=_follow_the_parent) as pool:
+            yield Workers(pool, jobs)
+    else:
+        yield Workers()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Workers]:
+    distributed = require("distributed", extra="cluster")
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise TerekError(f"Cannot reach a Dask scheduler at {address}: {error}.") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
+        except TimeoutError:
+            raise TerekError(f"The scheduler has no workers. Run: dask worker {address}") from None
+        yield Workers(client.get_executor(pure=False), sum(client.nthreads().values()))
+
+
+def _follow_the_parent() -> None:
+    """Leave Ctrl-C to the parent, and end with it even if it is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,57 @@
+"""Raw runs: input events in, output fires out, with no encoder and no decoder."""
+
+import numpy as np
+
+from terek.arrays import Inputs, Integers
+from terek.data import Dataset
+from terek.files import model_of
+from terek.image import Image
+from terek.model import Data, Model, as_dataset
+from terek_sim import MAX_INPUT, TerekError
+
+MAX_CELLS = 1 << 30
+"""The most steps times inputs or outputs in one raw run."""
+
+
+def run_events(subject: Model | Image, events: Data, steps: int) -> Integers:
+    """From (step, input, value) rows, the members' fires in steps 1..`steps` as (step, output)."""
+    model = model_of(subject)
+    most = MAX_CELLS // max(model.channel_count, model.output_places[-1].stop)
+    if not 1 <= steps <= most:
+        raise TerekError(f"A raw run of this network takes 1 to {most} steps, not {steps}.")
+    rows = as_dataset(events, may_be_empty=True).named(("step", "input"), "value")
+    inputs = _as_inputs(rows, model.channel_count, steps)
+    run = subject.run_members if isinstance(subject, Image) else subject.run
+    row, output = np.nonzero(run(inputs, steps)[0])
+    return np.column_stack([row + 1, output])
+
+
+def _as_inputs(rows: Dataset, channels: int, steps: int) -> Inputs:
+    times, numbers, values = (
+        _whole_numbers(rows, column, most)
+        for column, most in (("step", 2**31 - 1), ("input", channels - 1), ("value", MAX_INPUT))
+    )
+    is_seen = times < steps
+    places, events = np.unique((times * channels + numbers)[is_seen], return_inverse=True)
+    totals = np.bincount(events, values[is_seen])
+    if (totals > MAX_INPUT).any():
+        time, number = divmod(int(places[totals.argmax()]), channels)
+        raise TerekError(
+            f"{rows.name} sends {totals.max():.0f} to input {number} at step {time}; "
+            f"the most is {MAX_INPUT}."
+        )
+    inputs = np.zeros((1, times[is_seen].max(initial=0) + 1, channels), np.uint8)
+    inputs.put(places, totals)
+    return inputs
+
+
+def _whole_numbers(rows: Dataset, column: str, most: int) -> Integers:
+    numbers = rows.numbers(column)
+    is_wrong = ~((numbers >= 0) & (numbers <= most) & (numbers == np.floor(numbers)))
+    if is_wrong.any():
+        row = int(is_wrong.argmax())
+        raise TerekError(
+            f"In {rows.place(row)}, the {column} is {numbers[row]:g}, "
+            f"but must be a whole number from 0 to {most}."
+        )
+    return numbers.astype(np.int64)

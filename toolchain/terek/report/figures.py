@@ -1,0 +1,169 @@
+"""The report's drawings, as SVG images."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, ParamSpec
+
+import matplotlib as mpl
+import networkx as nx
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from terek.arrays import Fires, Floats
+from terek.codes import RampCode
+from terek.encoder import Category
+from terek.member import Member, Populations
+from terek.report.roles import Role
+from terek_sim import Netlist
+
+MOST_SYNAPSES_DRAWN = 400
+
+_MOST_POINTS = 2000
+_MOST_LABELS = 24
+_LONGEST_LABEL = 22
+_EXCITING, _INHIBITING = "#3d4852", "#d5421f"
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 8.5,
+    "text.parse_math": False,  # a name with dollar signs is still a name
+    "svg.fonttype": "none",  # the browser has fonts for every script
+    "svg.hashsalt": "terek",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#8a94a0",
+    "figure.constrained_layout.use": True,
+}
+
+P = ParamSpec("P")
+
+
+def _as_image(draw: Callable[P, Figure]) -> Callable[P, str]:
+    """Return the drawing as a data URL. Inside an <img>, nothing in it can run."""
+
+    @wraps(draw)
+    def drawn(*arguments: P.args, **named: P.kwargs) -> str:
+        svg = io.BytesIO()
+        with mpl.rc_context(_STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            draw(*arguments, **named).savefig(svg, format="svg", metadata={"Date": None})
+        return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+    return drawn
+
+
+@_as_image
+def residuals(truth: Floats, predicted: Floats, label: str) -> Figure:
+    figure = Figure((5.2, 2.9))
+    scatter, histogram = figure.subplots(1, 2, sharey=True, width_ratios=(4, 1))
+    shown = slice(None, None, len(truth) // _MOST_POINTS + 1)
+    errors = predicted - truth
+    scatter.axhline(0, color=_EXCITING, linewidth=0.8)
+    scatter.scatter(truth[shown], errors[shown], 9, alpha=0.55, linewidths=0, color="#0072b2")
+    scatter.set(xlabel=f"true {_short(label)}", ylabel="predicted - true")
+    histogram.hist(errors, 30, orientation="horizontal", color="#0072b2")
+    histogram.set_axis_off()
+    return figure
+
+
+@_as_image
+def raster(fires: Fires, roles: Sequence[Role], run_ends: int) -> Figure:
+    """One sample's fires [steps, neurons], with the neurons in bands by role."""
+    figure = Figure((10.4, 3.2))
+    axes, middles, top = figure.subplots(), [], 0
+    rows = sum(len(role.addresses) for role in roles)
+    for role in roles:
+        step, row = np.nonzero(fires[:, role.addresses])
+        bottom = top + len(role.addresses)
+        axes.axhspan(top - 0.5, bottom - 0.5, color=role.colour, alpha=0.08, linewidth=0)
+        axes.hlines(
+            top + row,
+            step + 0.65,
+            step + 1.35,
+            role.colour,
+            linewidth=np.clip(150 / rows, 0.6, 6),
+            rasterized=len(step) > _MOST_POINTS,
+        )
+        middles.append((top + bottom - 1) / 2)
+        top = bottom
+    if run_ends < len(fires):
+        axes.axvline(run_ends + 0.5, color=_EXCITING, linewidth=0.8, linestyle="--")
+    axes.set_yticks(middles, [role.name for role in roles])
+    axes.set(xlabel="step", xlim=(0.4, len(fires) + 0.6), ylim=(rows - 0.5, -0.5))
+    axes.tick_params(axis="y", length=0)
+    return figure
+
+
+@_as_image
+def network(member: Member, classes: Sequence[str], colour: str) -> Figure:
+    """Inputs on the left, outputs on the right, and hidden neurons by distance from inputs."""
+    netlist = _drawn_part(member.network)
+    places = _layout(netlist)
+    figure = Figure((3.45, 2.9))
+    axes = figure.subplots()
+    axes.add_collection(
+        LineCollection(
+            np.stack([places[netlist.sources], places[netlist.targets]], axis=1).tolist(),
+            colors=np.where(netlist.weights > 0, _EXCITING, _INHIBITING).tolist(),
+            linewidths=0.15
+            + 1.1 * np.abs(netlist.weights) / np.abs(netlist.weights).max(initial=1),
+            alpha=0.45,
+        )
+    )
+    is_input = np.isin(np.arange(len(places)), netlist.inputs)
+    size = np.clip(600 / max(len(netlist.inputs), 1), 2, 34)
+    colours = np.where(is_input, "#8a94a0", colour).tolist()
+    axes.scatter(places[:, 0], places[:, 1], size, colours, zorder=2)
+    for neurons, names, shift, side in (
+        (netlist.inputs, _input_names(member), -0.05, "right"),
+        (netlist.outputs, _output_names(member, classes), 0.05, "left"),
+    ):
+        if len(neurons) <= _MOST_LABELS:
+            for (x, y), name in zip(places[neurons], names, strict=False):
+                axes.text(x + shift, y, _short(name), ha=side, va="center", size=7)
+    axes.set(xlim=(-0.04, 1.04), ylim=(1.02, -0.02))
+    axes.set_axis_off()
+    return figure
+
+
+def _drawn_part(netlist: Netlist) -> Netlist:
+    """The strongest synapses that lead to an output, without those of the input stage."""
+    matters = netlist.upstream_of(netlist.outputs)[netlist.targets]
+    netlist = netlist.with_synapses(matters & ~np.isin(netlist.targets, netlist.inputs))
+    return netlist.with_synapses(np.argsort(-np.abs(netlist.weights))[:MOST_SYNAPSES_DRAWN])
+
+
+def _layout(netlist: Netlist) -> Floats:
+    """Each neuron's (x, y) in 0..1, or NaN if no drawn synapse leads to it."""
+    graph: nx.DiGraph[int] = nx.DiGraph(netlist.synapse_rows()[:, :2].tolist())
+    inputs, outputs = netlist.inputs.tolist(), netlist.outputs.tolist()
+    graph.add_nodes_from(inputs)
+    hidden = (sorted(set(layer) - {*inputs, *outputs}) for layer in nx.bfs_layers(graph, inputs))
+    layers = [inputs, *filter(None, hidden), outputs]
+    places = np.full((netlist.neuron_count, 2), np.nan)
+    for x, layer in zip(np.linspace(0, 1, len(layers)), layers, strict=True):
+        places[layer, 0], places[layer, 1] = x, (np.arange(len(layer)) + 0.5) / len(layer)
+    return places
+
+
+def _input_names(member: Member) -> list[str]:
+    features, code = member.encoder.features, member.encoder.code
+    names = [f"{f.column} = {f.value}" if isinstance(f, Category) else f.column for f in features]
+    if isinstance(code, RampCode):
+        return [*names, "(clock)"]
+    bins = code.channels(1)
+    return [f"{name} [{at}]" if bins > 1 else name for name in names for at in range(bins)]
+
+
+def _output_names(member: Member, classes: Sequence[str]) -> list[str]:
+    if isinstance(member.meaning, Populations):
+        return [classes[label] if label >= 0 else "" for label in member.meaning.labels]
+    return [f"{gain:+.3g}" for gain in member.meaning.gains]
+
+
+def _short(name: str) -> str:
+    name = "".join(letter if letter.isprintable() else " " for letter in name)
+    return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"

@@ -1,0 +1,136 @@
+"""Gather an evaluation's figures and fill in the page. The template escapes every value."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from terek import wording
+from terek.arrays import Inputs
+from terek.atomic import write_atomically
+from terek.comparison import compare
+from terek.compile_report import Cost, Stage
+from terek.compiler.lowering import stages
+from terek.evaluation import Evaluation
+from terek.files import model_of
+from terek.image import Image
+from terek.model import Model
+from terek.report import figures
+from terek.report.roles import Role, member_colour, roles
+from terek.runtime.meter import on_device
+from terek.tasks import Classification, score_of
+from terek_sim import Board
+
+_MOST_ROWS_ON_THE_DEVICE = 10_000
+
+
+def write_report(evaluation: Evaluation, path: str | Path, title: str = "Terek") -> None:
+    """Write the page. It needs no other file, no network and no script."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("terek.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("page.html").render(title=title, **_contents(evaluation))
+    write_atomically(path, page.encode())
+
+
+def _contents(evaluation: Evaluation) -> dict[str, Any]:
+    subject, rows = evaluation.subject, evaluation.rows
+    model, image = model_of(subject), subject if isinstance(subject, Image) else None
+    classes = model.task.classes if isinstance(model.task, Classification) else ()
+    (first_inputs,) = next(model.encode(rows.take([0])))
+    board = image and image.target.board
+    return {
+        "model": model,
+        "image": image,
+        "evaluation": evaluation,
+        "scores": wording.score_texts(evaluation.scores),
+        "caveats": list(wording.caveats(evaluation)),
+        "stages": image and wording.stage_table(_stages(image, evaluation), model.task),
+        "confusion": _confusion(evaluation, classes) if classes else None,
+        "residuals": None if classes else _residuals(evaluation),
+        "comparison": wording.comparison_tables(compare(subject, rows), model.task),
+        "raster": _image_raster(image, first_inputs)
+        if image
+        else _model_raster(model, first_inputs),
+        "first_row": rows.place(0),
+        "networks": [
+            (member, figures.network(member, classes, member_colour(number)), member_colour(number))
+            for number, member in enumerate(model.members)
+        ],
+        "most_synapses_drawn": figures.MOST_SYNAPSES_DRAWN,
+        "occupancy": _occupancy(image) if image and image.target.max_neurons else None,
+        "time": _time(evaluation.cost, board) if evaluation.cost and board else None,
+        "costs": image and wording.cost_table(image.report.costs),
+    }
+
+
+def _stages(image: Image, evaluation: Evaluation) -> list[Stage]:
+    """Each stage run again on the scored rows, and last the cycle-exact device."""
+    found = list(stages(image, evaluation.rows))
+    if image.target.board:
+        rows = evaluation.rows.take(slice(_MOST_ROWS_ON_THE_DEVICE))
+        answers = image.predict(rows, on_device(image)).answers
+        score = score_of(image.model.task, answers, evaluation.truth[: len(rows)])
+        part = f", first {len(rows)} rows" * (len(rows) < len(evaluation.rows))
+        found.append(replace(found[-1], name=f"cycle-exact device{part}", score=score))
+    return found
+
+
+def _confusion(evaluation: Evaluation, classes: tuple[str, ...]) -> list[tuple[str, list[int]]]:
+    """For each true class, how often each class was predicted."""
+    counts = np.zeros((len(classes) + 1, len(classes)), int)  # an unknown class is the last row
+    np.add.at(counts, (evaluation.truth.astype(int), evaluation.predictions.answers.astype(int)), 1)
+    names = [*classes, "(another)"] if counts[-1].any() else classes
+    return list(zip(names, counts.tolist(), strict=False))
+
+
+def _residuals(evaluation: Evaluation) -> str:
+    truth, predictions = evaluation.truth.astype(float), evaluation.predictions
+    return figures.residuals(truth, predictions.answers.astype(float), predictions.task.label)
+
+
+def _image_raster(image: Image, inputs: Inputs) -> str:
+    program = image.programs[0]
+    everything = replace(
+        program.netlist, outputs=np.arange(program.netlist.neuron_count, dtype=np.int32)
+    )
+    fires = replace(program, netlist=everything).run(inputs)
+    return figures.raster(fires[0], roles(image), image.model.steps)
+
+
+def _model_raster(model: Model, inputs: Inputs) -> str:
+    bands = [
+        Role(f"member {number + 1}", member_colour(number), np.arange(place.start, place.stop))
+        for number, place in enumerate(model.output_places)
+    ]
+    return figures.raster(model.run(inputs)[0], bands, model.steps)
+
+
+def _occupancy(image: Image) -> dict[str, Any]:
+    netlist, target, found = image.programs[0].netlist, image.target, roles(image)
+    role_at = {address: role for role in found for address in role.addresses.tolist()}
+    return {
+        "roles": found,
+        "cells": [role_at.get(address) for address in range(target.max_neurons or 0)],
+        "limits": [
+            ("neurons", netlist.neuron_count, target.max_neurons),
+            ("synapses", netlist.synapse_count, target.max_synapses),
+            ("inputs", len(netlist.inputs), target.max_inputs),
+            ("widest fan-out", int(netlist.fan_outs.max(initial=0)), target.max_fan_out),
+        ],
+    }
+
+
+def _time(cost: Cost, board: Board) -> dict[str, Any]:
+    parts = {
+        "link in": cost.bytes_sent * board.cycles_per_byte,
+        "core": cost.core_cycles,
+        "link out": cost.bytes_received * board.cycles_per_byte,
+    }
+    return {"parts": parts, "limit": max(parts, key=parts.__getitem__), "board": board}

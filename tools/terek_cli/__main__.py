@@ -1,0 +1,3 @@
+from terek_cli.main import main
+
+main(prog_name="terek")

@@ -1,0 +1,52 @@
+"""terek compile"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from terek_cli import options, show
+from terek_cli.inspecting import image_summary, show_image
+
+
+@click.command("compile")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@options.output("IMAGE")
+@click.option("--target", metavar="ucaspian|caspian", help="[default: ucaspian]")
+@click.option("--data", metavar="DATA", help="Training data, to fit decoders and check the image.")
+@options.split
+@options.readout
+@click.option(
+    "--aggregate",
+    metavar="chip|host",
+    help="Where the members' spikes are combined. [default: the chip, if it can and is quick]",
+)
+@click.option(
+    "--schedule", metavar="packed|sequential", help="All members at once, or one at a time."
+)
+@options.as_json
+def compile_(
+    files: tuple[str, ...],
+    output: Path,
+    data: str | None,
+    test_size: float | None,
+    seed: int | None,
+    as_json: bool,
+    **chosen: Any,
+) -> None:
+    """Compile models into one image, and check it on the cycle-exact device.
+
+    With --data, '--decoder auto' picks decoder, windows and combiner by cross-validation.
+    """
+    import terek
+    from terek.files import model_of
+
+    options.check_output(output, data, *files)
+    model = terek.Model.join([model_of(terek.load(file)) for file in files])
+    rows = None if data is None else options.load_for(model, data, test_size, seed)
+    image = terek.compile(model, data=rows, **options.given(chosen))
+    image.save(output)
+    if as_json:
+        show.as_json({"image": str(output), **image_summary(image)})
+    else:
+        show_image(image, [("wrote", output)])

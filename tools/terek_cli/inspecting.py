@@ -1,0 +1,100 @@
+"""terek inspect"""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from terek_cli import options, show
+
+if TYPE_CHECKING:
+    from terek import Image, Model
+
+
+@click.command()
+@click.argument("file")
+@click.option("--target", default="ucaspian", help="Check a model against it. [default: ucaspian]")
+@click.option("--netlist", is_flag=True, help="Print every neuron and synapse instead.")
+@options.as_json
+def inspect(file: str, target: str, netlist: bool, as_json: bool) -> None:
+    """Show what a model or an image holds, and how it fits."""
+    import terek
+    from terek.compiler import excesses_of
+    from terek.files import model_of
+    from terek.wording import model_facts
+    from terek_sim import get_target
+
+    subject = terek.load(file)
+    model, image = model_of(subject), subject if isinstance(subject, terek.Image) else None
+    if netlist:
+        networks = (
+            [p.netlist for p in image.programs] if image else [m.network for m in model.members]
+        )
+        click.echo("\n\n".join(map(str, networks)))
+        return
+    device = image.target if image else get_target(target)
+    excesses = [] if image else excesses_of(model, device)
+    search_space, search_facts = _search_space(model, device.max_synapses)
+    if as_json:
+        fit = image_summary(image) if image else {"target": device.name, "exceeds": excesses}
+        show.as_json({**_model_summary(model), **fit, "search_space": search_space})
+    elif image:
+        show_image(image, [*model_facts(model), *search_facts])
+    else:
+        fit_facts = [(f"exceeds {device.name}", str(excess)) for excess in excesses]
+        show.facts([*model_facts(model), *search_facts, *(fit_facts or [("fits", device.name)])])
+
+
+def show_image(image: "Image", first_facts: Sequence[tuple[str, object]]) -> None:
+    from terek import wording
+
+    show.facts([*first_facts, *wording.image_facts(image)])
+    show.table(*wording.stage_table(image.report.stages, image.model.task))
+    if image.report.costs:
+        show.table(*wording.cost_table(image.report.costs))
+
+
+def image_summary(image: "Image") -> dict[str, Any]:
+    return {
+        "target": image.target.name,
+        "neurons": image.neuron_count,
+        "synapses": image.synapse_count,
+        "loads": len(image.programs),
+        "readout": str(image.model.readout),
+        "aggregate": image.aggregate,
+        **asdict(image.report),
+    }
+
+
+def _model_summary(model: "Model") -> dict[str, Any]:
+    return {
+        "task": type(model.task).__name__.lower(),
+        **asdict(model.task),
+        "columns": model.columns,
+        "steps": model.steps,
+        "inputs": model.channel_count,
+        "readout": str(model.readout),
+        "members": [
+            {"neurons": member.network.neuron_count, "synapses": member.network.synapse_count}
+            for member in model.members
+        ],
+        "trainings": [{"method": t.method, **t.settings} for t in model.trainings],
+    }
+
+
+def _search_space(
+    model: "Model", max_synapses: int | None
+) -> tuple[dict[str, Any] | None, list[tuple[str, str]]]:
+    from terek_models.eons.search_space import SearchSpace
+
+    if {training.method for training in model.trainings} != {"eons"}:
+        return None, []
+    space = SearchSpace.of(model, max_synapses)
+    text = f"2^{space.ensemble_bits:.0f}"
+    if len(model.members) > 1:
+        text += (
+            f", against 2^{space.single_bits:.0f} for one network of {space.single_neurons} "
+            f"neurons (ratio of logarithms {space.ratio:.2f})"
+        )
+    return {**asdict(space), "ratio": space.ratio}, [("search space", text)]

@@ -1,0 +1,94 @@
+"""Options and arguments that several commands share."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from terek import Dataset, Model
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def several(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def add_all(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add_all
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user set, so that every default lives in the library alone."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _split_weights(_: click.Context, __: click.Parameter, text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise click.BadParameter(f"give numbers with commas, such as 2,1,1, not {text!r}") from None
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+port = click.option("--port", metavar="PORT", help="Run on this board, not on the fast engine.")
+
+test_size = click.option(
+    "--test-size", type=float, metavar="SHARE", help="Hold out this share of the rows, such as 0.3."
+)
+
+split = several(
+    test_size,
+    click.option("--seed", type=int, help="The seed of that split. [default: the model's]"),
+)
+
+readout = several(
+    click.option(
+        "--decoder",
+        metavar="NAME",
+        help="hmfr, hmfr-softmax, hmfr-sum, hmfr-max, bayes, pv, cfr or target.",
+    ),
+    click.option("--combiner", metavar="NAME", help="ngm, poisson, am, mv or am-mv."),
+    click.option("--windows", type=int, help="Cut each run into this many time windows."),
+    click.option("--trials", type=int, help="Run each sample this many times."),
+    click.option("--weights", metavar="W,W,...", callback=_split_weights, help="One a member."),
+)
+
+
+def output(name: str, *, required: bool = True) -> Callable[[F], F]:
+    return click.option(
+        "-o",
+        "--output",
+        metavar=name,
+        required=required,
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="The file to write." + " [default: standard output]" * (not required),
+    )
+
+
+def check_output(path: Path | None, *inputs: str | None) -> None:
+    """Refuse before any work is done, and never replace a file that the command reads."""
+    if path is None:
+        return
+    if not path.parent.is_dir():
+        raise click.ClickException(f"Cannot write {path}: there is no folder {path.parent}.")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise click.ClickException(f"Cannot write {path}: permission denied.")
+    if path.is_file() and any(
+        Path(read).is_file() and path.samefile(read) for read in inputs if read
+    ):
+        raise click.ClickException(f"{path} is an input of this command. Write to another file.")
+
+
+def load_for(model: "Model", source: str, share: float | None, seed: int | None) -> "Dataset":
+    """Data for a trained model. The same --test-size as in training gives the same split."""
+    from terek.tasks import hold_out
+
+    if seed is None:
+        seed = model.trainings[0].seed if model.trainings else 0
+    return hold_out(model.dataset(source), model.task, share, seed)

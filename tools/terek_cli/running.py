@@ -1,0 +1,139 @@
+"""The commands that run a network: infer, eval, control and sim."""
+
+import contextlib
+from pathlib import Path
+from typing import Any
+
+import click
+
+from terek_cli import options, show
+
+
+@click.command()
+@click.argument("file", metavar="IMAGE")
+@click.argument("data")
+@options.port
+@options.output("CSV", required=False)
+@options.split
+@options.readout
+@options.as_json
+def infer(
+    file: str,
+    data: str,
+    port: str | None,
+    output: Path | None,
+    test_size: float | None,
+    seed: int | None,
+    as_json: bool,
+    **readout: Any,
+) -> None:
+    """Predict each row of DATA, or of its test part if it has a split."""
+    import terek
+    from terek.atomic import replacing
+    from terek.files import load_image
+
+    options.check_output(output, file, data)
+    image = load_image(file).with_readout(**readout)
+    rows = options.load_for(image.model, data, test_size, seed).test_part()
+    if image.aggregator and image.model.has_probabilities:
+        show.note("The chip returns only the class. For probabilities, compile --aggregate host.")
+    with contextlib.ExitStack() as stack:
+        file_out = stack.enter_context(replacing(output)) if output else None
+        source = stack.enter_context(terek.flash(image, port)) if port else None
+        batches = source.run_batches(rows) if source else image.predict_batches(rows)
+        if as_json:
+            everything = terek.Predictions.concatenate(list(batches))
+            show.as_json(everything.to_frame().to_dict("list"))  # type: ignore[arg-type]
+            batches = iter([everything] if output else [])
+        for number, batch in enumerate(batches):
+            click.echo(batch.to_csv(header=not number).encode(), file_out, nl=False)
+    if output:
+        show.note(f"Wrote {len(rows)} predictions to {output}.")
+
+
+@click.command("eval")
+@click.argument("file")
+@click.argument("data")
+@options.port
+@options.split
+@options.readout
+@click.option("--compare", is_flag=True, help="Also score every decoder with every combiner.")
+@click.option(
+    "--report",
+    metavar="FILE.html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write a self-contained page.",
+)
+@options.as_json
+def eval_(
+    file: str,
+    data: str,
+    port: str | None,
+    test_size: float | None,
+    seed: int | None,
+    compare: bool,
+    report: Path | None,
+    as_json: bool,
+    **readout: Any,
+) -> None:
+    """Score a model or an image on DATA, or on its test part if it has a split."""
+    import terek
+    from terek import wording
+    from terek.files import model_of
+
+    options.check_output(report, file, data)
+    subject = terek.load(file).with_readout(**readout)
+    rows = options.load_for(model_of(subject), data, test_size, seed)
+    evaluation = terek.evaluate(subject, rows, port)
+    results = terek.compare(subject, rows) if compare else []
+    for caveat in wording.caveats(evaluation):
+        show.note(caveat)
+    if as_json:
+        show.as_json({**evaluation.summary(), **({"compare": results} if compare else {})})
+    else:
+        show.facts(wording.evaluation_facts(evaluation))
+        for headings, lines in wording.comparison_tables(results, evaluation.predictions.task):
+            show.table(headings, lines)
+    if report:
+        from terek.report import write_report
+
+        write_report(evaluation, report, title=Path(file).name)
+        show.note(f"Wrote {report}.")
+
+
+@click.command()
+@click.argument("file", metavar="IMAGE")
+@options.port
+@click.option("--episodes", type=int, help="[default: 10]")
+@click.option("--seed", type=int, help="The first episode's; each next one adds 1. [default: 0]")
+@click.option("--env", "environment", metavar="[MODULE:]ID", help="[default: as in training]")
+@options.as_json
+def control(file: str, as_json: bool, **chosen: Any) -> None:
+    """Play episodes in closed loop, with the network's state kept between decisions."""
+    import terek
+
+    episodes = terek.play(terek.load(file), **options.given(chosen))
+    mean = sum(episode.reward for episode in episodes) / len(episodes)
+    if as_json:
+        played = [{"seed": e.seed, "return": e.reward, "actions": e.actions} for e in episodes]
+        show.as_json({"mean_return": mean, "episodes": played})
+    else:
+        show.facts([("episodes", len(episodes)), ("mean return", f"{mean:.2f}")])
+        lines = ((e.seed, len(e.actions), f"{e.reward:g}") for e in episodes)
+        show.table(("seed", "decisions", "return"), lines)
+
+
+@click.command()
+@click.argument("file")
+@click.option("--spikes", metavar="CSV", required=True, help="Rows of step,input,value.")
+@click.option("--steps", type=int, required=True, help="The length of the run.")
+@options.as_json
+def sim(file: str, spikes: str, steps: int, as_json: bool) -> None:
+    """Run a network on raw input events, and print its output fires as step,output."""
+    import terek
+
+    fires = terek.run_events(terek.load(file), spikes, steps).tolist()
+    if as_json:
+        show.as_json({"fires": fires})
+    else:
+        click.echo("\n".join(["step,output", *(f"{step},{output}" for step, output in fires)]))
