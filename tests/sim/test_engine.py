@@ -153,7 +153,7 @@ def test_both_delays_postpone_a_fire_but_not_its_report():
     assert fire_steps(netlist, {(2, 0): 1}, 99) == [2 + 1 + 1 + 15 + 15]
 
 
-@pytest.mark.parametrize("weight", [-20_000, -50_000])
+@pytest.mark.parametrize("weight", [-20_000, -32_768, -32_769, -50_000])
 def test_charge_is_held_at_the_floor(weight):
     netlist = Netlist.of([0, 0], [(0, 1, weight)], inputs=[0, 1], outputs=[1])
     sink = {(time, 0): 1 for time in range(3)}
@@ -161,8 +161,9 @@ def test_charge_is_held_at_the_floor(weight):
     assert fire_steps(netlist, sink | climb, 300)[0] == 10 + 32768 // 128 + 1
 
 
-def test_a_charge_beyond_16_bits_fires():
-    netlist = Netlist.of([0, 32_000], [(0, 1, 30_000)], inputs=[0], outputs=[1])
+@pytest.mark.parametrize("threshold", [32_000, 32_766, 32_767])
+def test_a_charge_beyond_16_bits_fires(threshold):
+    netlist = Netlist.of([0, threshold], [(0, 1, 30_000)], inputs=[0], outputs=[1])
     assert fire_steps(netlist, {(0, 0): 1, (1, 0): 1}, 5) == [3]
 
 

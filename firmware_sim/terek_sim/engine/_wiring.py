@@ -13,7 +13,7 @@ NO_INPUT = -1
 
 _MAX_STEP_SUM = 2**30
 _MAX_HISTORY = 2**28
-_INT16_MAX = 2**15 - 1
+_INT16_MIN, _INT16_MAX = -(2**15), 2**15 - 1
 
 Indices = NDArray[np.uint32]
 """Unsigned, so that numba emits no test for a negative index."""
@@ -79,12 +79,14 @@ def _lane_type(netlist: Netlist) -> type[np.signedinteger]:
     if leak > CASPIAN.max_leak:
         raise TerekError(f"The netlist has leak code {leak}; the most is {CASPIAN.max_leak}.")
     least, most = netlist.step_sum_bounds()
-    reach = max(-int(least.min(initial=0)), int(most.max(initial=0)))
+    lowest, highest = int(least.min(initial=0)), int(most.max(initial=0))
+    reach = max(-lowest, highest)
     if reach > _MAX_STEP_SUM:
         raise TerekError(
             f"A neuron can receive a charge of magnitude {reach} in one step; "
             f"the engine's limit is {_MAX_STEP_SUM}. Use smaller weights."
         )
     # A charge that saturates upwards must still be above its threshold.
-    fits = reach <= _INT16_MAX and netlist.thresholds.max(initial=0) < _INT16_MAX
+    highest = max(highest, int(netlist.thresholds.max(initial=0)) + 1)
+    fits = lowest >= _INT16_MIN and highest <= _INT16_MAX
     return np.int16 if fits and leak == NO_LEAK else np.int32
