@@ -110,6 +110,13 @@ def test_synapses_are_added_at_the_end():
     assert grown.with_synapses(np.arange(3)) == CHAIN
 
 
+def test_paths_are_followed_both_ways_and_through_loops():
+    netlist = Netlist.of([0] * 5, [(0, 1, 1), (1, 2, 1), (2, 1, 1), (2, 3, 1)])
+    assert np.flatnonzero(netlist.downstream_of([2])).tolist() == [1, 2, 3]
+    assert np.flatnonzero(netlist.upstream_of([1, 4])).tolist() == [0, 1, 2, 4]
+    assert not netlist.downstream_of([]).any()
+
+
 def test_text_forms():
     assert repr(CHAIN) == "<Netlist: 3 neurons, 3 synapses, 1 inputs, 2 outputs>"
     assert str(CHAIN).splitlines() == [
