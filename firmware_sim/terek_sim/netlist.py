@@ -102,6 +102,14 @@ class Netlist:
         return len(self.sources)
 
     @property
+    def input_count(self) -> int:
+        return len(self.inputs)
+
+    @property
+    def output_count(self) -> int:
+        return len(self.outputs)
+
+    @property
     def fan_outs(self) -> NDArray[np.intp]:
         return np.bincount(self.sources, minlength=self.neuron_count)
 

@@ -5,7 +5,7 @@ from terek.compiler import DoesNotFitError, compile
 from terek.control import play
 from terek.data import Dataset, load_data
 from terek.evaluation import Evaluation, evaluate
-from terek.files import load
+from terek.formats import export, load
 from terek.image import Image
 from terek.model import Model
 from terek.predictions import Predictions
@@ -27,6 +27,7 @@ __all__ = [
     "compare",
     "compile",
     "evaluate",
+    "export",
     "flash",
     "load",
     "load_data",

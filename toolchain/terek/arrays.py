@@ -9,8 +9,13 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.signedinteger[Any]]
 Flags = NDArray[np.bool_]
 
-Inputs = NDArray[np.uint8]
-"""Charges [samples, times, inputs]. Later times, up to the end of the run, have no input."""
+Fingerprints = NDArray[np.uint64]
+
+Inputs = NDArray[Any]
+"""[samples, times, inputs]: uint8 charges for a netlist; a host network may take real numbers.
+
+Later times, up to the end of the run, have no input.
+"""
 
 Fires = NDArray[np.bool_]
 """A raster [samples, steps, outputs]; row t is step t + 1."""

@@ -5,6 +5,7 @@ outputs are the spike trains that a network may listen to. docs/training.md desc
 """
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,16 @@ RAMPS = ("ramp", "ramp-hold")
 
 MAX_RAMP_STEPS = 128  # a held neuron re-excites itself through one 8-bit synapse
 MAX_STEPS = 4096
+
+
+class Code(Protocol):
+    @property
+    def steps(self) -> int: ...
+
+    def channels(self, features: int) -> int: ...
+
+    def encode(self, values: Floats, trial: int = 0) -> Inputs:
+        """From values [samples, features]."""
 
 
 @dataclass(frozen=True)
@@ -123,9 +134,6 @@ class DirectCode:
     def encode(self, values: Floats, trial: int = 0) -> Inputs:
         charges = np.rint(values * MAX_INPUT).astype(np.uint8)
         return np.repeat(charges[:, None, :], self.steps, axis=1)
-
-
-Code = RampCode | SpikeCode | DirectCode
 
 
 def named_code(name: str, steps: int, bins: int = 2) -> RampCode | SpikeCode:

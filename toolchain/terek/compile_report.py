@@ -30,6 +30,8 @@ class Cost:
 
 @dataclass(frozen=True)
 class CompileReport:
+    fitting: tuple[Stage, ...] = ()
+    """The steps that approximated the source, scored on rows that they did not tune on."""
     stages: tuple[Stage, ...] = ()
     reason: str = ""
     """Why the members' spikes are added up where they are."""

@@ -1,17 +1,18 @@
 """Close the loop: let a model, an image or a board play episodes, keeping its state throughout."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from terek.arrays import Fires, Floats, Inputs, Integers
+from terek.encoder import FeatureEncoder
 from terek.environments import Environment, Episode, Policy
 from terek.files import model_of
 from terek.image import Image
-from terek.model import Model
+from terek.model import Model, join_inputs
 from terek.runtime.session import Session, flash
 from terek.tasks import Control
-from terek_sim import Simulation, TerekError
+from terek_sim import Netlist, Simulation, TerekError
 
 _EPISODES_AT_ONCE = 256
 
@@ -65,8 +66,10 @@ def _environment_for(model: Model, name: str | None) -> Environment:
 
 
 def _policy(model: Model, advance: _Advance) -> Policy:
+    encoders = [encoder for encoder in model.channels if isinstance(encoder, FeatureEncoder)]
+
     def decide(observations: Floats) -> Integers:
-        inputs = model.encode_numbers(observations)
+        inputs = join_inputs([e.encode_numbers(observations, model.columns) for e in encoders])
         return model.decode(model.count([advance(inputs)])).answers.astype(int)
 
     return decide
@@ -77,12 +80,12 @@ def _simulated(subject: Model | Image, episodes: int) -> _Advance:
         (program,) = subject.programs
         simulation = Simulation(program.netlist, episodes)
         return lambda inputs: simulation.record(program.feed(inputs), program.steps)
-    members: Sequence[tuple[Simulation, range]] = [
-        (Simulation(member.network, episodes), subject.channels[member.encoder])
-        for member in subject.members
-    ]
+    if not all(isinstance(member.network, Netlist) for member in subject.members):
+        raise TerekError("Only the chip's neurons keep their state. Compile the model first.")
+    running = [(member, Simulation(member.netlist, episodes)) for member in subject.members]
     return lambda inputs: np.concatenate(
-        [member.record(inputs[:, :, own], subject.steps) for member, own in members], axis=2
+        [own.record(subject.inputs_of(member, inputs), subject.steps) for member, own in running],
+        axis=2,
     )
 
 

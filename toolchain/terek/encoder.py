@@ -1,11 +1,13 @@
-"""From a table's columns to input charges: scale each feature to 0..1, then apply a code."""
+"""Encoders. The usual one scales a table's features to 0..1, then applies a code."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
+from numpy.random import Generator
 
-from terek.arrays import Floats
+from terek.arrays import Fingerprints, Floats, Inputs
 from terek.codes import Code
 from terek.data import Dataset, fold
 from terek.tasks import distinct_names
@@ -13,6 +15,25 @@ from terek_sim import TerekError
 
 MAX_CATEGORIES = 32
 _QUANTILES = np.linspace(0, 1, 17)
+
+
+class Encoder(Protocol):
+    """From samples to a network's inputs. Members with equal encoders share their inputs."""
+
+    @property
+    def channels(self) -> int: ...
+
+    @property
+    def steps(self) -> int: ...
+
+    def encode(self, data: Dataset, trial: int = 0) -> Inputs:
+        """A sample's inputs depend on that sample and the trial, never on the other rows."""
+
+    def random_inputs(self, samples: int, rng: Generator) -> Inputs:
+        """Inputs for made-up samples."""
+
+    def fingerprints(self, data: Dataset) -> Fingerprints:
+        """A hash of each sample, whatever the file's format or column order."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +56,9 @@ class Number:
     def read(self, data: Dataset) -> Floats:
         return self.scale(data.numbers(self.column))
 
+    def __str__(self) -> str:
+        return self.column
+
 
 @dataclass(frozen=True)
 class Category:
@@ -48,14 +72,31 @@ class Category:
         spellings = {text for text in set(texts) if text and fold(text) == fold(self.value)}
         return np.fromiter((text in spellings for text in texts), float, len(texts))
 
-
-Feature = Number | Category
+    def __str__(self) -> str:
+        return f"{self.column} = {self.value}"
 
 
 @dataclass(frozen=True)
-class Encoder:
-    """Members with equal encoders share their inputs."""
+class Patch:
+    """The mean of several columns, such as neighbouring pixels, from `low` to `high`."""
 
+    columns: tuple[str, ...]
+    low: float
+    high: float
+
+    def read(self, data: Dataset) -> Floats:
+        cells = np.nan_to_num([data.numbers(column) for column in self.columns], nan=self.low)
+        return np.asarray(np.interp(cells.mean(axis=0), (self.low, self.high), (0, 1)))
+
+    def __str__(self) -> str:
+        return f"{self.columns[0]} and {len(self.columns) - 1} more"
+
+
+Feature = Number | Category | Patch
+
+
+@dataclass(frozen=True)
+class FeatureEncoder:
     features: tuple[Feature, ...]
     code: Code
 
@@ -63,17 +104,33 @@ class Encoder:
     def channels(self) -> int:
         return self.code.channels(len(self.features))
 
-    def read(self, data: Dataset) -> Floats:
-        """The features of every row, in 0..1: [samples, features]."""
-        return read_features(self.features, data)
+    @property
+    def steps(self) -> int:
+        return self.code.steps
 
-    def scale(self, numbers: Floats, columns: Sequence[str]) -> Floats:
-        """The same from a bare array with these columns, for loops that cannot afford a table."""
+    def encode(self, data: Dataset, trial: int = 0) -> Inputs:
+        return self.code.encode(read_features(self.features, data), trial)
+
+    def random_inputs(self, samples: int, rng: Generator) -> Inputs:
+        return self.code.encode(rng.random((samples, len(self.features))))
+
+    def fingerprints(self, data: Dataset) -> Fingerprints:
+        hashes = np.zeros(len(data), np.uint64)
+        for feature in self.features:
+            hashes ^= np.rint(feature.read(data) * 2**24).astype(np.int64).view(np.uint64)
+            hashes *= np.uint64(0x9E3779B97F4A7C15)
+            hashes ^= hashes >> np.uint64(29)
+        return hashes
+
+    def encode_numbers(self, numbers: Floats, columns: Sequence[str]) -> Inputs:
+        """From a bare array with these columns, for loops that cannot afford a table."""
         numeric = (feature for feature in self.features if isinstance(feature, Number))
-        return np.column_stack([f.scale(numbers[:, columns.index(f.column)]) for f in numeric])
+        values = [feature.scale(numbers[:, columns.index(feature.column)]) for feature in numeric]
+        return self.code.encode(np.column_stack(values))
 
 
 def read_features(features: Sequence[Feature], data: Dataset) -> Floats:
+    """The features of every row, in 0..1: [samples, features]."""
     return np.column_stack([feature.read(data) for feature in features])
 
 

@@ -12,13 +12,15 @@ from typing import Any
 
 import numpy as np
 
+from terek import event_encoder, fitting_codes
 from terek.atomic import write_atomically
 from terek.codes import DirectCode, RampCode, SpikeCode
 from terek.compile_report import CompileReport, Cost, Stage
-from terek.encoder import Category, Encoder, Number
+from terek.encoder import Category, FeatureEncoder, Number, Patch
 from terek.image import Aggregator, Image, Program, SelfTest
 from terek.member import Member, Populations, SpikeTotals, ValueScale
 from terek.model import Model
+from terek.networks import diehl_cook, graph, risp, sefron, srm
 from terek.provenance import Training
 from terek.readout.integer import IntegerReadout, Sums
 from terek.readout.method import Readout
@@ -27,6 +29,8 @@ from terek_sim import Board, Netlist, Target, TerekError
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1 << 29
+
+MAGIC = b"terek "
 
 _HEADER = re.compile(rb"terek (model|image) (\d{1,9}) ([0-9a-f]{64})\r?\n")
 _MAX_HEADER_BYTES = 100
@@ -41,13 +45,14 @@ _CLASSES: dict[str, type] = {
     "control": Control,
     "cost": Cost,
     "direct code": DirectCode,
-    "encoder": Encoder,
+    "encoder": FeatureEncoder,
     "image": Image,
     "integer readout": IntegerReadout,
     "member": Member,
     "model": Model,
     "netlist": Netlist,
     "number": Number,
+    "patch": Patch,
     "populations": Populations,
     "program": Program,
     "ramp code": RampCode,
@@ -62,6 +67,8 @@ _CLASSES: dict[str, type] = {
     "training": Training,
     "value scale": ValueScale,
 }
+for _module in (event_encoder, diehl_cook, graph, risp, sefron, srm, fitting_codes):
+    _CLASSES |= _module.STORED
 _TAGS = {kind: tag for tag, kind in _CLASSES.items()}
 
 
@@ -74,8 +81,7 @@ def to_bytes(item: Model | Image) -> bytes:
     return f"terek {_TAGS[type(item)]} {FORMAT_VERSION} {_checksum(body)}\n".encode() + body
 
 
-def load(path: str | Path) -> Model | Image:
-    """Open a model or an image."""
+def read(path: str | Path) -> Model | Image:
     try:
         with Path(path).open("rb") as file:
             header = _HEADER.fullmatch(file.readline(_MAX_HEADER_BYTES))
@@ -104,13 +110,6 @@ def load(path: str | Path) -> Model | Image:
         raise TerekError(f"{path} does not follow the file format: {error!r}.") from None
     if not isinstance(item, Model | Image):
         raise TerekError(f"{path} holds neither a model nor an image.")
-    return item
-
-
-def load_image(path: str | Path) -> Image:
-    item = load(path)
-    if not isinstance(item, Image):
-        raise TerekError(f"{path} is a model. Compile it first: terek compile {path} -o IMAGE")
     return item
 
 

@@ -116,18 +116,18 @@ class Image:
 
     def simulate(self, inputs: ArrayLike, *, threads: int | None = None) -> Integers:
         """From charges [samples, steps, inputs], the members' fire counts [samples, outputs]."""
-        (netlist, feeds), channels = self._members, self.model.channel_count
-        if len(feeds) == channels:
+        (netlist, feeds), model = self._members, self.model
+        if len(feeds) == model.channel_count and not model.latency:
             return count_fires(netlist, inputs, threads=threads)
-        given = np.asarray(inputs)  # some channel drives several neurons
-        if given.ndim != 3 or given.shape[2] != channels:
+        given = np.asarray(inputs)
+        if given.ndim != 3 or given.shape[2] != model.channel_count:
             raise TerekError(
-                f"Inputs must have the shape [samples, steps, {channels}], not {list(given.shape)}."
+                f"Inputs must have the shape [samples, steps, {model.channel_count}], "
+                f"not {list(given.shape)}."
             )
-        batches = np.array_split(given, len(given) // BATCH_SAMPLES + 1)
-        return np.concatenate(
-            [count_fires(netlist, batch.take(feeds, axis=2), threads=threads) for batch in batches]
-        )
+        steps, batches = given.shape[1], np.array_split(given, len(given) // BATCH_SAMPLES + 1)
+        fires = (self.run_members(batch, steps + model.latency) for batch in batches)
+        return np.concatenate([model.in_own_time(f, steps).sum(1, np.int32) for f in fires])
 
     def run_members(self, inputs: Inputs, steps: int | None = None) -> Fires:
         """The members' output fires, as `Model.run` gives them, from the placed netlist."""

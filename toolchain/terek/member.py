@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from terek.arrays import Floats, Integers
+from terek.arrays import Fires, Floats, Inputs, Integers
 from terek.encoder import Encoder
-from terek_sim import Netlist, TerekError
+from terek.networks import HostNetwork
+from terek_sim import Netlist, TerekError, record_fires
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +49,18 @@ class ValueScale:
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    network: Netlist
+    network: Netlist | HostNetwork
     encoder: Encoder
     meaning: Populations | ValueScale
+    latency: int = 0
+    """Steps that lowering put before the source's first one. No output fires in them."""
+    first_step: int = 1
+    """What the source calls the first step in which an output can fire."""
 
     def __post_init__(self) -> None:
         meaning = self.meaning
         outputs = len(meaning.labels if isinstance(meaning, Populations) else meaning.gains)
-        has = len(self.network.inputs), len(self.network.outputs)
+        has = self.network.input_count, self.network.output_count
         if has != (self.encoder.channels, outputs):
             raise TerekError(
                 f"The network has {has[0]} inputs and {has[1]} outputs, but its encoder makes "
@@ -64,7 +69,22 @@ class Member:
 
     @property
     def steps(self) -> int:
-        return self.encoder.code.steps
+        return self.encoder.steps
+
+    @property
+    def counted(self) -> slice:
+        """The rows of a run that stand for the member's own steps."""
+        return slice(self.latency, self.latency + self.steps)
+
+    def run(self, inputs: Inputs, steps: int) -> Fires:
+        if isinstance(self.network, Netlist):
+            return record_fires(self.network, inputs, steps)
+        return self.network.run(inputs, steps)
+
+    @property
+    def netlist(self) -> Netlist:
+        assert isinstance(self.network, Netlist)
+        return self.network
 
     @property
     def populations(self) -> Populations:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from terek.arrays import Fires, Floats, Inputs, Integers
 from terek.codes import DirectCode
 from terek.data import Dataset, load_data
-from terek.encoder import Encoder, Number
+from terek.encoder import Encoder, FeatureEncoder, Number
 from terek.member import Member, Populations, SpikeTotals
 from terek.predictions import Predictions
 from terek.provenance import Training
@@ -22,7 +22,7 @@ from terek.readout.decoders import class_totals
 from terek.readout.integer import IntegerReadout, integer_readout, is_linear
 from terek.readout.method import DECODERS, Counts, Readout, member_values, run_totals
 from terek.tasks import UNKNOWN_CLASS, Classification, Task, labelled_rows
-from terek_sim import MAX_INPUT, Netlist, TerekError, look_up, record_fires
+from terek_sim import MAX_INPUT, Netlist, TerekError, look_up
 
 Data = Dataset | pd.DataFrame | ArrayLike | Path
 """A data set, a table, an array with the training columns in order, a path or a built-in name."""
@@ -31,6 +31,7 @@ Runner = Callable[[Inputs], Fires]
 """Whatever computes the members' output fires: the model itself, the fast engine or a board."""
 
 BATCH_SAMPLES = 1024
+_BATCH_CELLS = 1 << 26
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,7 @@ class Model:
         columns = tuple(f"x{number}" for number in range(len(netlist.inputs)))
         features = tuple(Number.spanning(column, 0.0, float(MAX_INPUT)) for column in columns)
         meaning = Populations(np.arange(outputs), high_count=float(steps))
-        member = Member(netlist, Encoder(features, DirectCode(steps)), meaning)
+        member = Member(netlist, FeatureEncoder(features, DirectCode(steps)), meaning)
         return cls((member,), Classification("label", names), columns, Readout())
 
     @classmethod
@@ -99,7 +100,8 @@ class Model:
 
     @property
     def steps(self) -> int:
-        return max(member.steps for member in self.members)
+        """The length of a run that serves every member."""
+        return max(member.latency + member.steps for member in self.members)
 
     @cached_property
     def channels(self) -> dict[Encoder, range]:
@@ -117,7 +119,7 @@ class Model:
     @cached_property
     def output_places(self) -> list[slice]:
         """Each member's place on the last axis of the model's fires."""
-        ends = np.cumsum([len(member.network.outputs) for member in self.members])
+        ends = np.cumsum([member.network.output_count for member in self.members])
         return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
     def predict(self, data: Data, run: Runner | None = None) -> Predictions:
@@ -176,7 +178,7 @@ class Model:
         """Store training spikes [classes, outputs, steps] of that many runs of each class."""
 
         def fitted(member: Member, outputs: slice) -> Member:
-            totals = SpikeTotals(spikes[:, outputs, : member.steps], runs)
+            totals = SpikeTotals(spikes[:, outputs, member.counted], runs)
             return replace(member, meaning=replace(member.populations, totals=totals))
 
         return replace(self, members=tuple(map(fitted, self.members, self.output_places)))
@@ -198,36 +200,35 @@ class Model:
 
     def encode(self, data: Data, trials: int = 1) -> Iterator[list[Inputs]]:
         """Batch by batch, the model's inputs for each trial."""
-        rows = self.dataset(data)
-        features = {encoder: encoder.read(rows) for encoder in self.channels}
-        for start in range(0, len(rows), BATCH_SAMPLES):
-            batch = slice(start, start + BATCH_SAMPLES)
-            yield [
-                _join_inputs(
-                    [e.code.encode(values[batch], trial) for e, values in features.items()]
-                )
-                for trial in range(trials)
-            ]
-
-    def encode_numbers(self, numbers: Floats) -> Inputs:
-        """The model's inputs for an array [samples, columns], without any checks."""
-        return _join_inputs([e.code.encode(e.scale(numbers, self.columns)) for e in self.channels])
+        rows, widest = self.dataset(data), max(self.channel_count, self.output_places[-1].stop)
+        size = int(np.clip(_BATCH_CELLS // (trials * self.steps * widest), 1, BATCH_SAMPLES))
+        for start in range(0, len(rows), size):
+            batch = rows.take(slice(start, start + size))
+            yield [join_inputs([e.encode(batch, t) for e in self.channels]) for t in range(trials)]
 
     def random_inputs(self, samples: int) -> Inputs:
         """Inputs for made-up samples across the features' ranges; the same on every call."""
-        uniform = np.random.default_rng(0).random
-        return _join_inputs(
-            [e.code.encode(uniform((samples, len(e.features)))) for e in self.channels]
-        )
+        rng = np.random.default_rng(0)
+        return join_inputs([encoder.random_inputs(samples, rng) for encoder in self.channels])
 
     def run(self, inputs: Inputs, steps: int | None = None) -> Fires:
         """Each member's output fires, side by side, from the members as they were trained."""
         steps = self.steps if steps is None else steps
-        fires = [
-            record_fires(member.network, inputs[:, :, self.channels[member.encoder]], steps)
-            for member in self.members
-        ]
+        fires = [member.run(self.inputs_of(member, inputs), steps) for member in self.members]
         return np.concatenate(fires, axis=2)
+
+    @property
+    def latency(self) -> int:
+        return max(member.latency for member in self.members)
+
+    def in_own_time(self, fires: Fires, steps: int) -> Fires:
+        """The first `steps` of each member's fires, without its latency."""
+        pairs = zip(self.members, self.output_places, strict=True)
+        return np.concatenate([fires[:, m.latency :, at][:, :steps] for m, at in pairs], axis=2)
+
+    def inputs_of(self, member: Member, inputs: Inputs) -> Inputs:
+        own = self.channels[member.encoder]
+        return inputs[:, :, own.start : own.stop]
 
     def count_spikes(self, data: Data, run: Runner | None = None) -> Iterator[Counts]:
         """Batch by batch, the members' spike counts."""
@@ -243,7 +244,7 @@ class Model:
             return np.asarray(windows.sum(axis=2, dtype=np.int32).transpose(0, 2, 1))
 
         return [
-            np.stack([windowed(fires[:, : member.steps, outputs]) for fires in trials], axis=1)
+            np.stack([windowed(fires[:, member.counted, outputs]) for fires in trials], axis=1)
             for member, outputs in zip(self.members, self.output_places, strict=True)
         ]
 
@@ -278,7 +279,9 @@ def as_dataset(data: Data, may_be_empty: bool = False) -> Dataset:
     return data
 
 
-def _join_inputs(parts: Sequence[Inputs]) -> Inputs:
+def join_inputs(parts: Sequence[Inputs]) -> Inputs:
+    if len(parts) == 1:
+        return parts[0]
     times = max(part.shape[1] for part in parts)
     padded = [np.pad(part, ((0, 0), (0, times - part.shape[1]), (0, 0))) for part in parts]
     return np.concatenate(padded, axis=2)

@@ -6,13 +6,10 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from terek.arrays import Flags
+from terek.arrays import Fingerprints, Flags
 from terek.data import Dataset
-from terek.encoder import Feature
-
-Fingerprints = NDArray[np.uint64]
+from terek.encoder import Encoder
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +17,7 @@ class Training:
     method: str
     seed: int
     settings: Mapping[str, int | float | str]
-    features: tuple[Feature, ...]
+    encoder: Encoder
     trained_rows: Fingerprints
     held_out_rows: Fingerprints
 
@@ -30,35 +27,23 @@ class Training:
         method: str,
         seed: int,
         settings: Mapping[str, int | float | str],
-        features: tuple[Feature, ...],
+        encoder: Encoder,
         data: Dataset | None,
     ) -> Self:
         """A training on the training part of `data`, or on no rows at all."""
-        rows = np.empty(0, np.uint64) if data is None else fingerprints(features, data)
+        rows = np.empty(0, np.uint64) if data is None else encoder.fingerprints(data)
         is_test = (
             np.zeros(len(rows), bool) if data is None or data.is_test is None else data.is_test
         )
-        return cls(
-            method, seed, settings, features, np.sort(rows[~is_test]), np.sort(rows[is_test])
-        )
+        return cls(method, seed, settings, encoder, np.sort(rows[~is_test]), np.sort(rows[is_test]))
 
     def saw(self, data: Dataset) -> Flags:
         """Which rows were trained on."""
-        return _found(fingerprints(self.features, data), self.trained_rows, self.held_out_rows)
+        return _found(self.encoder.fingerprints(data), self.trained_rows, self.held_out_rows)
 
     def held_out(self, data: Dataset) -> Flags:
         """Which rows were kept from training for a test."""
-        return _found(fingerprints(self.features, data), self.held_out_rows, self.trained_rows)
-
-
-def fingerprints(features: tuple[Feature, ...], data: Dataset) -> Fingerprints:
-    """A 64-bit hash of each row's features, whatever the file's format or column order."""
-    hashes = np.zeros(len(data), np.uint64)
-    for feature in features:
-        hashes ^= np.rint(feature.read(data) * 2**24).astype(np.uint64)
-        hashes *= np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
-    return hashes
+        return _found(self.encoder.fingerprints(data), self.held_out_rows, self.trained_rows)
 
 
 def _found(rows: Fingerprints, wanted: Fingerprints, others: Fingerprints) -> Flags:

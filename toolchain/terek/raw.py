@@ -14,7 +14,7 @@ MAX_CELLS = 1 << 30
 
 
 def run_events(subject: Model | Image, events: Data, steps: int) -> Integers:
-    """From (step, input, value) rows, the members' fires in steps 1..`steps` as (step, output)."""
+    """From (step, input, value) rows, the members' fires in that many steps as (step, output)."""
     model = model_of(subject)
     most = MAX_CELLS // max(model.channel_count, model.output_places[-1].stop)
     if not 1 <= steps <= most:
@@ -22,8 +22,10 @@ def run_events(subject: Model | Image, events: Data, steps: int) -> Integers:
     rows = as_dataset(events, may_be_empty=True).named(("step", "input"), "value")
     inputs = _as_inputs(rows, model.channel_count, steps)
     run = subject.run_members if isinstance(subject, Image) else subject.run
-    row, output = np.nonzero(run(inputs, steps)[0])
-    return np.column_stack([row + 1, output])
+    fires = model.in_own_time(run(inputs, steps + model.latency), steps)
+    row, output = np.nonzero(fires[0])
+    firsts = [m.first_step for m in model.members for _ in range(m.network.output_count)]
+    return np.column_stack([row + np.take(firsts, output), output])
 
 
 def _as_inputs(rows: Dataset, channels: int, steps: int) -> Inputs:

@@ -25,7 +25,7 @@ def board(transport: str | None) -> None:
 def flash(file: str, port: str, as_json: bool) -> None:
     """Load an image onto a board and run its self-test."""
     import terek
-    from terek.files import load_image
+    from terek.formats import load_image
 
     image = load_image(file)
     terek.flash(image, port).close()

@@ -24,6 +24,10 @@ from terek_cli.inspecting import image_summary, show_image
 @click.option(
     "--schedule", metavar="packed|sequential", help="All members at once, or one at a time."
 )
+@click.option(
+    "--max-loss", type=float, metavar="POINTS", help="The most that fitting may cost. [default: 2]"
+)
+@options.foreign
 @options.as_json
 def compile_(
     files: tuple[str, ...],
@@ -42,7 +46,8 @@ def compile_(
     from terek.files import model_of
 
     options.check_output(output, data, *files)
-    model = terek.Model.join([model_of(terek.load(file)) for file in files])
+    foreign = options.take_foreign(chosen)
+    model = terek.Model.join([model_of(terek.load(file, data=data, **foreign)) for file in files])
     rows = None if data is None else options.load_for(model, data, test_size, seed)
     image = terek.compile(model, data=rows, **options.given(chosen))
     image.save(output)

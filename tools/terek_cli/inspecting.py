@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 @click.argument("file")
 @click.option("--target", default="ucaspian", help="Check a model against it. [default: ucaspian]")
 @click.option("--netlist", is_flag=True, help="Print every neuron and synapse instead.")
+@options.foreign
 @options.as_json
-def inspect(file: str, target: str, netlist: bool, as_json: bool) -> None:
+def inspect(file: str, target: str, netlist: bool, as_json: bool, **foreign: Any) -> None:
     """Show what a model or an image holds, and how it fits."""
     import terek
     from terek.compiler import excesses_of
@@ -25,7 +26,7 @@ def inspect(file: str, target: str, netlist: bool, as_json: bool) -> None:
     from terek.wording import model_facts
     from terek_sim import get_target
 
-    subject = terek.load(file)
+    subject = terek.load(file, **foreign)
     model, image = model_of(subject), subject if isinstance(subject, terek.Image) else None
     if netlist:
         networks = (
@@ -50,6 +51,8 @@ def show_image(image: "Image", first_facts: Sequence[tuple[str, object]]) -> Non
     from terek import wording
 
     show.facts([*first_facts, *wording.image_facts(image)])
+    if image.report.fitting:
+        show.table(*wording.stage_table(image.report.fitting, image.model.task))
     show.table(*wording.stage_table(image.report.stages, image.model.task))
     if image.report.costs:
         show.table(*wording.cost_table(image.report.costs))

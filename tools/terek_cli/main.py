@@ -5,7 +5,18 @@ from typing import Any
 
 import click
 
-from terek_cli import board, compiling, demo, inspecting, running, training
+from terek_cli import (
+    board,
+    compiling,
+    demo,
+    exporting,
+    inspecting,
+    running,
+    training,
+    training_sefron,
+    training_slayer,
+    training_stdp,
+)
 
 
 class _Commands(click.Group):
@@ -46,5 +57,9 @@ for command in (
     running.control,
     running.sim,
     inspecting.inspect,
+    exporting.export,
 ):
     main.add_command(command)
+for _module in (training_slayer, training_stdp, training_sefron):
+    for command in getattr(_module, "COMMANDS", ()):
+        main.add_command(command)

@@ -60,6 +60,27 @@ readout = several(
 )
 
 
+def _split_names(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",")]
+
+
+_FOREIGN = ("encoder", "steps", "classes", "dt", "reset")
+
+foreign_but_steps = several(
+    click.option("--encoder", metavar="NAME", help="For a foreign file: how data becomes input."),
+    click.option("--classes", metavar="A,B,...", callback=_split_names, help="Its outputs' names."),
+    click.option("--dt", type=float, help="Its time step, in the unit of its time constants."),
+    click.option("--reset", metavar="zero|subtract", help="What a spike does to its neurons."),
+)
+
+foreign = several(foreign_but_steps, click.option("--steps", type=int, help="Its run's length."))
+
+
+def take_foreign(options: dict[str, Any]) -> dict[str, Any]:
+    """Remove the options that describe a foreign file, and return them."""
+    return {name: options.pop(name) for name in _FOREIGN if name in options}
+
+
 def output(name: str, *, required: bool = True) -> Callable[[F], F]:
     return click.option(
         "-o",

@@ -30,7 +30,7 @@ def infer(
     """Predict each row of DATA, or of its test part if it has a split."""
     import terek
     from terek.atomic import replacing
-    from terek.files import load_image
+    from terek.formats import load_image
 
     options.check_output(output, file, data)
     image = load_image(file).with_readout(**readout)
@@ -64,6 +64,7 @@ def infer(
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also write a self-contained page.",
 )
+@options.foreign
 @options.as_json
 def eval_(
     file: str,
@@ -82,7 +83,7 @@ def eval_(
     from terek.files import model_of
 
     options.check_output(report, file, data)
-    subject = terek.load(file).with_readout(**readout)
+    subject = terek.load(file, data=data, **options.take_foreign(readout)).with_readout(**readout)
     rows = options.load_for(model_of(subject), data, test_size, seed)
     evaluation = terek.evaluate(subject, rows, port)
     results = terek.compare(subject, rows) if compare else []
@@ -127,12 +128,13 @@ def control(file: str, as_json: bool, **chosen: Any) -> None:
 @click.argument("file")
 @click.option("--spikes", metavar="CSV", required=True, help="Rows of step,input,value.")
 @click.option("--steps", type=int, required=True, help="The length of the run.")
+@options.foreign_but_steps
 @options.as_json
-def sim(file: str, spikes: str, steps: int, as_json: bool) -> None:
+def sim(file: str, spikes: str, steps: int, as_json: bool, **foreign: Any) -> None:
     """Run a network on raw input events, and print its output fires as step,output."""
     import terek
 
-    fires = terek.run_events(terek.load(file), spikes, steps).tolist()
+    fires = terek.run_events(terek.load(file, **foreign), spikes, steps).tolist()
     if as_json:
         show.as_json({"fires": fires})
     else:

@@ -63,20 +63,33 @@ class Simulation:
 
     def advance(self, inputs: ArrayLike, steps: int | None = None) -> Ints:
         """Run on, and count the fires of these steps alone. Row 0 of `inputs` is sent now."""
-        wiring = self._wiring
-        inputs, steps = checked_inputs(inputs, wiring.input_count, steps)
-        if len(inputs) != self._samples:
-            raise TerekError(
-                f"This simulation has {self._samples} samples, but the inputs have {len(inputs)}."
-            )
-        counts = np.zeros((self._samples, len(wiring.outputs)), np.int32)
-        _run(wiring, inputs, steps, counts[:, np.newaxis], self._threads, self._state, self._time)
-        self._time += steps
+        inputs, steps = self._checked(inputs, steps)
+        counts = np.zeros((self._samples, len(self._wiring.outputs)), np.int32)
+        self._run_on(inputs, steps, counts[:, np.newaxis])
         return counts
+
+    def record(self, inputs: ArrayLike, steps: int | None = None) -> NDArray[np.bool_]:
+        """Like `advance`, but keep each fire: bool [samples, steps, outputs]."""
+        inputs, steps = self._checked(inputs, steps)
+        fires = np.zeros((self._samples, steps, len(self._wiring.outputs)), np.bool_)
+        self._run_on(inputs, steps, fires.view(np.uint8))
+        return fires
 
     def reset(self) -> None:
         """Put every sample back to rest, at time 0."""
         self._time = 0
+
+    def _checked(self, inputs: ArrayLike, steps: int | None) -> tuple[NDArray[Any], int]:
+        inputs, steps = checked_inputs(inputs, self._wiring.input_count, steps)
+        if len(inputs) != self._samples:
+            raise TerekError(
+                f"This simulation has {self._samples} samples, but the inputs have {len(inputs)}."
+            )
+        return inputs, steps
+
+    def _run_on(self, inputs: NDArray[Any], steps: int, totals: Totals) -> None:
+        _run(self._wiring, inputs, steps, totals, self._threads, self._state, self._time)
+        self._time += steps
 
 
 def _blocks_for(samples: int) -> int:

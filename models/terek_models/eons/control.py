@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from terek.arrays import Floats, Integers
-from terek.encoder import Encoder, Number
+from terek.encoder import FeatureEncoder, Number
 from terek.environments import Environment, Episode
 from terek.member import Member, Populations
 from terek.model import Model
@@ -27,7 +27,7 @@ _GROUPS_AT_ONCE = 16  # every network runs in every lane, so wider batches waste
 @dataclass(frozen=True, eq=False)
 class Controlling:
     space: Space
-    encoder: Encoder
+    encoder: FeatureEncoder
     environment: Environment
     episodes: int
 
@@ -60,18 +60,18 @@ class Controlling:
         playing = np.unique(np.concatenate(groups))
         belongs = np.repeat([np.isin(playing, group) for group in groups], len(seeds), axis=0)
         simulation = Simulation(self.space.netlist(genomes.take(playing)), len(belongs), threads=1)
-        code, columns = self.encoder.code, observation_names(self.environment)
+        steps, columns = self.encoder.steps, observation_names(self.environment)
 
         def decide(observations: Floats) -> Integers:
-            inputs = code.encode(self.encoder.scale(observations, columns))
-            counts = simulation.advance(inputs, code.steps).reshape(*belongs.shape, -1)
+            inputs = self.encoder.encode_numbers(observations, columns)
+            counts = simulation.advance(inputs, steps).reshape(*belongs.shape, -1)
             return np.asarray((belongs[:, None, :] @ counts)[:, 0].argmax(axis=1))
 
         return self.environment.play([*seeds] * len(groups), decide)
 
     def model(self, group: Genomes) -> Model:
         actions = self.environment.actions
-        meaning = Populations(np.arange(len(actions)), float(self.encoder.code.steps))
+        meaning = Populations(np.arange(len(actions)), float(self.encoder.steps))
         members = tuple(Member(n, self.encoder, meaning) for n in self.space.members(group))
         task = Control("action", tuple(map(str, actions)), self.environment.spec.id)
         return Model(members, task, observation_names(self.environment), Readout())

@@ -11,7 +11,7 @@ from terek import environments
 from terek.arrays import Floats, Integers
 from terek.codes import RampCode, SpikeCode, named_code
 from terek.data import Dataset
-from terek.encoder import Encoder, Feature, fit_features, read_features
+from terek.encoder import Feature, FeatureEncoder, fit_features, read_features
 from terek.environments import Environment
 from terek.model import Data, as_dataset
 from terek.tasks import Classification, feature_columns, find_task, labelled_rows
@@ -22,10 +22,10 @@ from terek_models.eons.settings import Settings
 from terek_models.eons.tables import VALUE_SIGNS, Classifying, Regressing
 from terek_sim import TerekError
 
-_DEFAULTS: dict[str, dict[str, Any]] = {
+DEFAULTS: dict[str, dict[str, Any]] = {
     "classify": {"generations": 200, "encoder": "ramp-hold", "steps": 16},
     "regress": {"generations": 500, "encoder": "ramp-hold", "steps": 24},
-    "control": {"generations": 40, "encoder": "flip-flop+rate", "steps": 16},
+    "control": {"generations": 30, "encoder": "flip-flop+rate", "steps": 16},
 }
 
 _log = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ def _pose_control(environment: Environment, settings: Settings) -> Problem:
             f"{environment.spec.id} has {observations} observations, and {settings.target} has "
             f"room for {room}. Use fewer --bins or --members, or --target caspian."
         )
-    encoder = Encoder(explore(environment, settings.seed), code)
+    encoder = FeatureEncoder(explore(environment, settings.seed), code)
     space = space_for(code, observations, actions, settings)
     return Problem(Controlling(space, encoder, environment, settings.episodes), settings, None)
 
@@ -84,9 +84,9 @@ def _pose_table(
             "There is room for %d of the %d features; using the most telling.", room, len(features)
         )
         features = _most_telling(features, room, training, truth, bool(classes))
-    encoder = Encoder(features, code)
+    encoder = FeatureEncoder(features, code)
     space = space_for(code, len(features), outputs, settings)
-    table = (space, encoder, tuple(columns), code.encode(encoder.read(training)))
+    table = (space, encoder, tuple(columns), encoder.encode(training))
     if isinstance(task, Classification):
         return Problem(
             Classifying(*table, task, truth.astype(int), settings.margin), settings, rows
@@ -95,7 +95,7 @@ def _pose_table(
 
 
 def _with_defaults(settings: Settings, kind: str) -> tuple[Settings, RampCode | SpikeCode]:
-    missing = {k: value for k, value in _DEFAULTS[kind].items() if getattr(settings, k) is None}
+    missing = {k: value for k, value in DEFAULTS[kind].items() if getattr(settings, k) is None}
     settings = replace(settings, strategy=settings.chosen_strategy, **missing)
     assert settings.encoder is not None
     assert settings.steps is not None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from terek.arrays import Floats, Inputs, Integers
-from terek.encoder import Encoder
+from terek.encoder import FeatureEncoder
 from terek.member import Member, Populations, ValueScale
 from terek.model import Model
 from terek.readout.method import VALUES, Readout
@@ -31,7 +31,7 @@ _ROWS_A_SYNAPSE_COSTS = 0.4
 @dataclass(frozen=True, eq=False)
 class _Table:
     space: Space
-    encoder: Encoder
+    encoder: FeatureEncoder
     columns: tuple[str, ...]
     inputs: Inputs
 
@@ -55,7 +55,7 @@ class _Table:
         rows, netlist = rows[piece::pieces], self.space.netlist(genomes)
         for start in range(0, len(rows), MOST_ROWS):
             batch = rows[start : start + MOST_ROWS]
-            counts = count_fires(netlist, self.inputs[batch], self.encoder.code.steps, threads=1)
+            counts = count_fires(netlist, self.inputs[batch], self.encoder.steps, threads=1)
             yield batch, counts.reshape(len(batch), genomes.size, self.space.outputs)
 
     def _mean_counts(self, group: Genomes) -> Floats:

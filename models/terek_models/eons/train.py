@@ -57,9 +57,7 @@ def train_eons(
     if problem.rows:
         model = model.with_decoders_fitted(problem.rows.training_part())
     used = {name: value for name, value in asdict(chosen).items() if value is not None}
-    training = Training.of(
-        "eons", chosen.seed, used, model.members[0].encoder.features, problem.rows
-    )
+    training = Training.of("eons", chosen.seed, used, model.members[0].encoder, problem.rows)
     if path:
         path.unlink(missing_ok=True)
     return replace(model, trainings=(training,))

@@ -9,11 +9,13 @@ from terek.arrays import Integers
 from terek.compile_report import CompileReport
 from terek.compiler.aggregator import MIN_STEPS, aggregator_designs
 from terek.compiler.circuit import Builder, Circuit
+from terek.compiler.exact import lower_exactly
 from terek.compiler.limits import DoesNotFitError, Excess, exceeded_limits
-from terek.compiler.lowering import Lowered
 from terek.compiler.passes import place, split_wide_fan_outs
+from terek.compiler.stages import Lowered, lower
 from terek.data import Dataset
 from terek.image import Aggregator, Image, Program, SelfTest
+from terek.member import Member
 from terek.model import Model
 from terek.readout.integer import IntegerReadout, NotLinearError, integer_readout
 from terek.readout.method import run_totals
@@ -33,6 +35,31 @@ class NotOnChipError(TerekError):
     def __init__(self, reason: str) -> None:
         super().__init__(f"The read-out cannot run on the chip: {reason}. Use --aggregate host.")
         self.reason = reason
+
+
+def exact_model(model: Model, target: Target, one_at_a_time: bool = False) -> Model:
+    """The model in netlists that fit the target and keep every spike, or a `DoesNotFitError`."""
+    members: list[Member] = []
+    excesses: list[Excess] = []
+    for member in model.members:
+        try:
+            members.append(lower_exactly(member, target))
+        except DoesNotFitError as error:
+            excesses += error.excesses
+    if excesses:
+        raise DoesNotFitError(target, excesses)
+    exact = replace(model, members=tuple(members))
+    host_image(exact, lower(exact, one_at_a_time)[-1], target)
+    return exact
+
+
+def excesses_of(model: Model, target: Target, one_at_a_time: bool = False) -> Sequence[Excess]:
+    """What keeps the model from compiling exactly."""
+    try:
+        exact_model(model, target, one_at_a_time)
+    except DoesNotFitError as error:
+        return error.excesses
+    return ()
 
 
 def host_image(model: Model, members: Lowered, target: Target) -> Image:
@@ -74,7 +101,10 @@ def _check_chip_can_aggregate(model: Model, members: Lowered, target: Target) ->
         (target.board is None, f"{target.name} has no link whose traffic that would save"),
         (len(members.circuits) > 1, "the members take turns on the device"),
         (isinstance(model.task, Control), "control keeps its state, so sums are never cleared"),
-        (any(m.steps != model.steps for m in model.members), "the members' runs differ in length"),
+        (
+            any(m.counted.stop != model.steps for m in model.members),
+            "the members' runs differ in length",
+        ),
         (model.steps < MIN_STEPS, f"a run must have {MIN_STEPS} steps or more"),
     ):
         if is_obstacle:

@@ -16,7 +16,7 @@ def pack(model: Model, members: Iterable[int]) -> Circuit:
     """Put members side by side, each still with inputs of its own."""
     chosen = [model.members[number] for number in members]
     feeds = np.concatenate([model.channels[member.encoder] for member in chosen])
-    return Circuit(Netlist.side_by_side([member.network for member in chosen]), feeds)
+    return Circuit(Netlist.side_by_side([member.netlist for member in chosen]), feeds)
 
 
 def remove_dead(circuit: Circuit) -> Circuit:

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from terek.arrays import Inputs
-from terek.compile_report import Cost
-from terek.compiler.assembly import NotOnChipError, chip_image, host_image
-from terek.compiler.limits import DoesNotFitError, Excess
-from terek.compiler.lowering import Lowered, lower, stages
+from terek.compile_report import Cost, Stage
+from terek.compiler.assembly import NotOnChipError, chip_image, exact_model, excesses_of, host_image
+from terek.compiler.fitting import fit
+from terek.compiler.limits import DoesNotFitError
+from terek.compiler.stages import Lowered, lower, stages
 from terek.data import Dataset
 from terek.image import Image
 from terek.model import Data, Model
@@ -37,11 +38,15 @@ def compile(
     weights: Sequence[float] | None = None,
     aggregate: str = "auto",
     schedule: str = "packed",
+    max_loss: float = 2.0,
 ) -> Image:
     """Compile one model, or several as one ensemble.
 
     The training part of `data` fits decoders, chooses one if `decoder` is "auto", and checks the
     image. `aggregate` is "chip", "host" or "auto"; `schedule` is "packed" or "sequential".
+
+    A model without an exact circuit that fits is approximated, if there is data. That fails if it
+    costs more than `max_loss` points of accuracy or of R².
     """
     target = get_target(target)
     look_up("place to aggregate", aggregate, dict.fromkeys(("auto", "chip", "host")))
@@ -49,7 +54,6 @@ def compile(
     model = models if isinstance(models, Model) else Model.join(models)
     if one_at_a_time and isinstance(model.task, Control):
         raise TerekError("Control keeps its state on the device, so members cannot take turns.")
-    members = lower(model, one_at_a_time)[-1]
 
     chooses = decoder == "auto"
     model = model.with_readout(None if chooses else decoder, combiner, windows, trials, weights)
@@ -57,6 +61,8 @@ def compile(
     if chooses and rows is None:
         raise TerekError("--decoder auto chooses by cross-validation, so it needs --data.")
     labelled = rows and _labelled(model, rows, chooses)
+    model, fitting = _in_netlists(model, target, labelled, max_loss, one_at_a_time)
+    members = lower(model, one_at_a_time)[-1]
     cross_validated_score = None
     if labelled:
         model = model.with_decoders_fitted(labelled, members.run)
@@ -67,18 +73,32 @@ def compile(
 
     image = _best_image(model, members, target, rows, aggregate)
     report = replace(
-        image.report, stages=stages(image, labelled), cross_validated_score=cross_validated_score
+        image.report,
+        fitting=fitting,
+        stages=stages(image, labelled),
+        cross_validated_score=cross_validated_score,
     )
     return replace(image, report=report)
 
 
-def excesses_of(model: Model, target: Target, one_at_a_time: bool = False) -> Sequence[Excess]:
-    """The limits that the model's members would exceed, once compiled."""
+def _in_netlists(
+    model: Model, target: Target, labelled: Dataset | None, max_loss: float, one_at_a_time: bool
+) -> tuple[Model, tuple[Stage, ...]]:
+    """Exactly if that is possible, and otherwise by fitting."""
+    if not 0 <= max_loss <= 100:
+        raise TerekError(f"The most loss is from 0 to 100 points, not {max_loss}.")
     try:
-        host_image(model, lower(model, one_at_a_time)[-1], target)
+        exact = exact_model(model, target, one_at_a_time)
     except DoesNotFitError as error:
-        return error.excesses
-    return ()
+        if labelled is None:
+            raise DoesNotFitError(target, error.excesses, _ways_forward(model, target)) from None
+        return fit(model, target, labelled, max_loss, one_at_a_time)
+    inputs = model.random_inputs(_CHECKED_SAMPLES)
+    steps = min(member.steps for member in model.members)
+    before, after = (m.in_own_time(m.run(inputs), steps) for m in (model, exact))
+    if not np.array_equal(before, after):
+        raise RuntimeError("the lowered model differs from its source; this is a bug in Terek")
+    return exact, ()
 
 
 def _labelled(model: Model, rows: Dataset, chooses: bool) -> Dataset | None:
@@ -93,10 +113,7 @@ def _best_image(
     model: Model, members: Lowered, target: Target, rows: Dataset | None, aggregate: str
 ) -> Image:
     """Build and check both ways to aggregate, so that the report can give the cost of each."""
-    try:
-        images = {"host": host_image(model, members, target)}
-    except DoesNotFitError as error:
-        raise DoesNotFitError(target, error.excesses, _schedule_hint(model, target)) from None
+    images = {"host": host_image(model, members, target)}
     try:
         images["chip"] = chip_image(model, members, target, rows)
         obstacle = ""
@@ -129,10 +146,13 @@ def _choose_place(aggregate: str, obstacle: str, costs: dict[str, Cost]) -> tupl
     return place, f"the chip takes {slowdown:.2f} times the host's cycles"
 
 
-def _schedule_hint(model: Model, target: Target) -> str:
-    if isinstance(model.task, Control) or excesses_of(model, target, one_at_a_time=True):
-        return ""
-    return "Each member fits by itself: --schedule sequential runs them in turn."
+def _ways_forward(model: Model, target: Target) -> str:
+    ways = []
+    if not isinstance(model.task, Control):
+        if not excesses_of(model, target, one_at_a_time=True):
+            ways.append("Each member fits by itself: --schedule sequential runs them in turn.")
+        ways.append("With labelled --data, Terek can approximate it by a network that fits.")
+    return "\n".join(ways)
 
 
 def _check_inputs(model: Model, rows: Dataset | None) -> list[Inputs]:

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from terek.arrays import Fires, Floats
 from terek.codes import RampCode
-from terek.encoder import Category
+from terek.encoder import FeatureEncoder
 from terek.member import Member, Populations
 from terek.report.roles import Role
 from terek_sim import Netlist
@@ -100,7 +100,7 @@ def raster(fires: Fires, roles: Sequence[Role], run_ends: int) -> Figure:
 @_as_image
 def network(member: Member, classes: Sequence[str], colour: str) -> Figure:
     """Inputs on the left, outputs on the right, and hidden neurons by distance from inputs."""
-    netlist = _drawn_part(member.network)
+    netlist = _drawn_part(member.netlist)
     places = _layout(netlist)
     figure = Figure((3.45, 2.9))
     axes = figure.subplots()
@@ -150,8 +150,9 @@ def _layout(netlist: Netlist) -> Floats:
 
 
 def _input_names(member: Member) -> list[str]:
-    features, code = member.encoder.features, member.encoder.code
-    names = [f"{f.column} = {f.value}" if isinstance(f, Category) else f.column for f in features]
+    if not isinstance(member.encoder, FeatureEncoder):
+        return []
+    names, code = [str(feature) for feature in member.encoder.features], member.encoder.code
     if isinstance(code, RampCode):
         return [*names, "(clock)"]
     bins = code.channels(1)

@@ -12,7 +12,7 @@ from terek.arrays import Inputs
 from terek.atomic import write_atomically
 from terek.comparison import compare
 from terek.compile_report import Cost, Stage
-from terek.compiler.lowering import stages
+from terek.compiler.stages import stages
 from terek.evaluation import Evaluation
 from terek.files import model_of
 from terek.image import Image
@@ -21,7 +21,7 @@ from terek.report import figures
 from terek.report.roles import Role, member_colour, roles
 from terek.runtime.meter import on_device
 from terek.tasks import Classification, score_of
-from terek_sim import Board
+from terek_sim import Board, Netlist
 
 _MOST_ROWS_ON_THE_DEVICE = 10_000
 
@@ -51,6 +51,9 @@ def _contents(evaluation: Evaluation) -> dict[str, Any]:
         "evaluation": evaluation,
         "scores": wording.score_texts(evaluation.scores),
         "caveats": list(wording.caveats(evaluation)),
+        "fitting": image
+        and image.report.fitting
+        and wording.stage_table(image.report.fitting, model.task),
         "stages": image and wording.stage_table(_stages(image, evaluation), model.task),
         "confusion": _confusion(evaluation, classes) if classes else None,
         "residuals": None if classes else _residuals(evaluation),
@@ -62,6 +65,7 @@ def _contents(evaluation: Evaluation) -> dict[str, Any]:
         "networks": [
             (member, figures.network(member, classes, member_colour(number)), member_colour(number))
             for number, member in enumerate(model.members)
+            if isinstance(member.network, Netlist)
         ],
         "most_synapses_drawn": figures.MOST_SYNAPSES_DRAWN,
         "occupancy": _occupancy(image) if image and image.target.max_neurons else None,

@@ -1,0 +1,25 @@
+"""terek export"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from terek_cli import options, show
+
+
+@click.command()
+@click.argument("file")
+@options.output("FILE")
+@options.foreign
+def export(file: str, output: Path, **foreign: Any) -> None:
+    """Write a model or an image in the format that the output's suffix names.
+
+    .json is TENNLab JSON, .nir is NIR and .onnx is ONNX. An image's load stream goes into .bin
+    as it is, or into .h as a C header.
+    """
+    import terek
+
+    options.check_output(output, file)
+    terek.export(terek.load(file, **foreign), output)
+    show.note(f"Wrote {output}.")
