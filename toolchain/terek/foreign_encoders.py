@@ -1,0 +1,141 @@
+"""Encoders for networks that other tools made, whose inputs have units of their own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from terek.arrays import Fingerprints, Floats, Inputs
+from terek.codes import Code
+from terek.data import Dataset
+from terek_sim import MAX_INPUT, TerekError
+
+_MADE_UP_DENSITY = 0.25
+
+
+@dataclass(frozen=True)
+class InputUnits:
+    spike: float = MAX_INPUT
+    """What the network takes as one input spike."""
+    is_whole: bool = True
+    """Whether it takes whole numbers only."""
+
+    def of(self, values: Floats) -> Inputs:
+        """Inputs for values in these units: bytes, as the device takes, if they must be such."""
+        if not self.is_whole:
+            return values
+        return np.floor(values).astype(np.uint8 if 0 <= self.spike <= MAX_INPUT else float)
+
+    def spikes(self, is_sent: Inputs) -> Inputs:
+        is_byte = float(self.spike).is_integer() and 0 <= self.spike <= MAX_INPUT
+        return np.asarray(is_sent * (np.uint8(self.spike) if is_byte else float(self.spike)))
+
+
+@dataclass(frozen=True)
+class ScaledSpikes:
+    """A code whose spikes have the strength that the network expects."""
+
+    code: Code
+    units: InputUnits
+
+    @property
+    def steps(self) -> int:
+        return self.code.steps
+
+    def channels(self, features: int) -> int:
+        return self.code.channels(features)
+
+    def encode(self, values: Floats, trial: int = 0) -> Inputs:
+        return self.units.spikes(self.code.encode(values, trial) > 0)
+
+
+@dataclass(frozen=True)
+class ScaledLevels:
+    """Each feature is sent at every step, as that share of a spike."""
+
+    steps: int
+    units: InputUnits
+
+    def channels(self, features: int) -> int:
+        return features
+
+    def encode(self, values: Floats, trial: int = 0) -> Inputs:
+        return _held(self.units.of(values * self.units.spike), self.steps)
+
+
+@dataclass(frozen=True)
+class RawEncoder:
+    """Each column's numbers are sent at every step, as they are."""
+
+    columns: tuple[str, ...]
+    steps: int
+    units: InputUnits
+
+    @property
+    def channels(self) -> int:
+        return len(self.columns)
+
+    def encode(self, data: Dataset, trial: int = 0) -> Inputs:
+        values = self._values(data)
+        is_wrong = np.isnan(values)
+        if self.units.is_whole:
+            is_wrong |= values != np.clip(np.floor(values), 0, MAX_INPUT)
+        if is_wrong.any():
+            row, column = np.argwhere(is_wrong)[0]
+            wanted = f"a whole number from 0 to {MAX_INPUT}" if self.units.is_whole else "a number"
+            raise TerekError(
+                f"In {data.place(row)}, column {self.columns[column]!r} is "
+                f"{values[row, column]:g}, but the encoder raw needs {wanted}. "
+                "The encoder direct scales the columns and fills gaps."
+            )
+        return _held(self.units.of(values), self.steps)
+
+    def random_inputs(self, samples: int, rng: Generator) -> Inputs:
+        return ScaledLevels(self.steps, self.units).encode(rng.random((samples, self.channels)))
+
+    def fingerprints(self, data: Dataset) -> Fingerprints:
+        hashes = pd.util.hash_pandas_object(pd.DataFrame(self._values(data)), index=False)
+        return hashes.to_numpy(np.uint64)
+
+    def _values(self, data: Dataset) -> Floats:
+        return np.column_stack([data.numbers(column) for column in self.columns])
+
+
+@dataclass(frozen=True)
+class MissingEncoder:
+    """Stands in where nobody named an encoder: it makes up spikes for checks, and refuses data."""
+
+    channels: int
+    steps: int
+    units: InputUnits
+
+    def refusal(self) -> TerekError:
+        return TerekError(
+            f"The imported file does not say how data becomes its {self.channels} inputs. Give "
+            "eval or compile that file with --encoder and --steps, as the network was trained "
+            "(see docs/tennlab.md), or send input events with terek sim."
+        )
+
+    def encode(self, data: Dataset, trial: int = 0) -> Inputs:
+        raise self.refusal()
+
+    def fingerprints(self, data: Dataset) -> Fingerprints:
+        raise self.refusal()
+
+    def random_inputs(self, samples: int, rng: Generator) -> Inputs:
+        shape = (samples, self.steps, self.channels)
+        return self.units.spikes(rng.random(shape, np.float32) < _MADE_UP_DENSITY)
+
+
+def _held(inputs: Inputs, steps: int) -> Inputs:
+    return np.repeat(inputs[:, None, :], steps, axis=1)
+
+
+STORED: dict[str, type] = {
+    "input units": InputUnits,
+    "missing encoder": MissingEncoder,
+    "raw encoder": RawEncoder,
+    "scaled levels": ScaledLevels,
+    "scaled spikes": ScaledSpikes,
+}

@@ -1,0 +1,172 @@
+"""From a bare imported network to a model: its encoder, its classes and its columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from terek.codes import BINNINGS, MAX_STEPS, TIMINGS, Code, named_code
+from terek.data import Dataset, fold
+from terek.encoder import Encoder, FeatureEncoder, Number
+from terek.foreign_encoders import (
+    InputUnits,
+    MissingEncoder,
+    RawEncoder,
+    ScaledLevels,
+    ScaledSpikes,
+)
+from terek.formats.options import ImportOptions
+from terek.member import Member, Populations
+from terek.model import Model, as_dataset
+from terek.networks import HostNetwork
+from terek.readout.method import Readout
+from terek.tasks import Classification, distinct_names
+from terek_sim import Netlist, TerekError
+
+UNSTATED_STEPS = 50
+"""The length of the made-up runs that check a network without an encoder."""
+
+
+@dataclass(frozen=True)
+class Stated:
+    """What a file says about its network's use. The user's options come first."""
+
+    units: InputUnits
+    steps: int | None = None
+    encoder: Encoder | None = None
+    columns: tuple[str, ...] = ()
+    """The columns that `encoder` reads."""
+    task: Classification | None = None
+    first_step: int = 1
+    latency: int = 0
+
+
+def wrap(network: Netlist | HostNetwork, options: ImportOptions, stated: Stated) -> Model:
+    """A model that predicts the class whose outputs fire most.
+
+    If neither the file nor the options name an encoder, it runs on raw events and refuses data.
+    """
+    if not network.input_count or not network.output_count:
+        raise TerekError(
+            f"The network has {network.input_count} inputs and {network.output_count} outputs; "
+            "it needs at least one of each."
+        )
+    steps = stated.steps if options.steps is None else options.steps
+    if steps is not None and not 1 <= steps <= MAX_STEPS:
+        raise TerekError(f"A run takes 1 to {MAX_STEPS} steps, not {steps}. Set it with --steps.")
+    rows = None if options.data is None else as_dataset(options.data).training_part()
+    encoder, columns = _encoder(network.input_count, options.encoder, steps, rows, stated)
+    task, labels = _task(network.output_count, options.classes, rows, len(columns), stated.task)
+    meaning = Populations(np.array(labels), high_count=float(encoder.steps))
+    member = Member(network, encoder, meaning, stated.latency, stated.first_step)
+    return Model((member,), task, columns, Readout())
+
+
+def numbered_columns(count: int) -> tuple[str, ...]:
+    return tuple(f"x{number}" for number in range(count))
+
+
+def _encoder(
+    inputs: int, name: str | None, steps: int | None, rows: Dataset | None, stated: Stated
+) -> tuple[Encoder, tuple[str, ...]]:
+    if name is None and stated.encoder:
+        if steps not in (None, stated.encoder.steps):
+            raise TerekError(
+                f"The file's own encoder runs for {stated.encoder.steps} steps, not {steps}. "
+                "Leave out --steps, or name another with --encoder."
+            )
+        return stated.encoder, stated.columns
+    if name is None:
+        missing = MissingEncoder(inputs, steps or UNSTATED_STEPS, stated.units)
+        if rows is not None:
+            raise missing.refusal()
+        return missing, numbered_columns(inputs)
+    is_binned = name.partition("+")[0] in BINNINGS
+    if not is_binned and name not in ("raw", "direct", *TIMINGS):
+        raise TerekError(
+            f"An imported network has no encoder {name!r}. Choose raw, direct, a timing "
+            f"({', '.join(TIMINGS)}), a binning ({', '.join(BINNINGS)}) or BINNING+TIMING."
+        )
+    if steps is None:
+        raise TerekError("The file does not say how long a run is. Give --steps, as in training.")
+    if name == "raw":
+        columns = numbered_columns(inputs) if rows is None else _columns(rows, inputs, False)
+        return RawEncoder(columns, steps, stated.units), columns
+    if rows is None:
+        raise TerekError(f"The encoder {name} takes the columns' ranges from data. Give --data.")
+    columns = _columns(rows, inputs, is_binned)
+    code: Code = (
+        ScaledLevels(steps, stated.units)
+        if name == "direct"
+        else ScaledSpikes(named_code(name, steps, inputs // len(columns)), stated.units)
+    )
+    return FeatureEncoder(_features(rows, columns), code), columns
+
+
+def _columns(rows: Dataset, inputs: int, is_binned: bool) -> tuple[str, ...]:
+    """All columns but the last, which is the label; or all, if only that suits the inputs."""
+    names = tuple(map(str, rows.table.columns))
+    for columns in (names[:-1], names):
+        if columns and (not inputs % len(columns) if is_binned else inputs == len(columns)):
+            return columns
+    share = "the same number of inputs" if is_binned else "one input"
+    raise TerekError(
+        f"The network has {inputs} inputs, but {rows.name} has {len(names) - 1} columns before "
+        f"its last. This encoder gives each {share}. Check --encoder, and put the label last."
+    )
+
+
+def _features(rows: Dataset, columns: Sequence[str]) -> tuple[Number, ...]:
+    """Each column from its least to its greatest value. An image's pixels share one range."""
+    spans = np.array([_span(rows, column) for column in columns])
+    if getattr(rows, "shape", None):
+        spans[:] = spans[:, 0].min(), spans[:, 1].max()
+    return tuple(
+        Number.spanning(column, low, high if high > low else low + 1)
+        for column, (low, high) in zip(columns, spans.tolist(), strict=True)
+    )
+
+
+def _span(rows: Dataset, column: str) -> tuple[float, float]:
+    numbers = rows.numbers(column)
+    present = numbers[~np.isnan(numbers)]
+    return (present.min(), present.max()) if present.size else (0, 0)
+
+
+def _task(
+    outputs: int,
+    names: Sequence[str] | None,
+    rows: Dataset | None,
+    features: int,
+    stated: Classification | None,
+) -> tuple[Classification, list[int]]:
+    """The task, and each output's class number. Outputs with one name form a population."""
+    if stated and names is None:
+        return stated, list(range(outputs))
+    labelled = rows if rows is not None and len(rows.table.columns) > features else None
+    label = "label" if labelled is None else str(labelled.table.columns[-1])
+    if names is None:
+        names = tuple(map(str, range(outputs)))
+        if labelled is not None:
+            names = _classes_in(labelled, label, names)
+    if len(names) != outputs:
+        raise TerekError(
+            f"The network has {outputs} outputs, but --classes has {len(names)} names. "
+            "Give one an output; outputs of one class repeat its name."
+        )
+    numbers = {key: number for number, key in enumerate(dict.fromkeys(map(fold, names)))}
+    labels = [numbers[fold(name)] for name in names]
+    classes = tuple(names[labels.index(number)] for number in range(len(numbers)))
+    return Classification(label, classes), labels
+
+
+def _classes_in(rows: Dataset, label: str, output_numbers: tuple[str, ...]) -> tuple[str, ...]:
+    found = distinct_names(rows, label)
+    if set(found) <= set(output_numbers):
+        return output_numbers
+    if len(found) != len(output_numbers):
+        raise TerekError(
+            f"The network has {len(output_numbers)} outputs, but column {label!r} of {rows.name} "
+            f"holds {len(found)} classes. Name each output's class with --classes."
+        )
+    return found
