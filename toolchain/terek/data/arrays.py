@@ -10,6 +10,22 @@ from terek.data.columns import Column, as_cells, read_column
 from terek.data.limits import check_width
 from terek_sim.errors import TerekError
 
+Shape = tuple[int, int, int]
+"""Channels, height and width."""
+
+_COLOURS = (1, 3)
+
+
+def as_images(features: ArrayLike | pd.DataFrame) -> NDArray[Any] | None:
+    """Return [samples, channels, height, width] if the features are an array of images."""
+    if not isinstance(features, np.ndarray) or features.ndim not in (3, 4):
+        return None
+    if features.ndim == 3:
+        return features[:, None]
+    _, *sides, last = features.shape
+    has_colours_last = last in _COLOURS and min(sides) > max(_COLOURS)
+    return np.moveaxis(features, 3, 1) if has_colours_last else features
+
 
 def has_names(features: ArrayLike | pd.DataFrame) -> bool:
     return isinstance(features, pd.DataFrame) and not isinstance(features.columns, pd.RangeIndex)
@@ -47,6 +63,8 @@ def as_frame(
 
 
 def read_series(series: "pd.Series[Any]") -> Column:
+    if series.dtype == np.uint8:  # pixels, which would take eight times the room as floats
+        return Column(series.to_numpy(copy=True))
     if series.dtype.kind in "fiu":
         values = series.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
         # Larger whole numbers go by way of text, which keeps their digits.

@@ -28,8 +28,8 @@ _EXACT_DIGITS = 15
 class Column:
     """A column as read.
 
-    `values` is float64, or text with None for gaps. `written` holds the text of a column of
-    numbers if the numbers alone would lose something, as they would for 007. `marks` are the
+    `values` is float64, uint8, or text with None for gaps. `written` holds the text of a column
+    of numbers if the numbers alone would lose something, as they would for 007. `marks` are the
     decimal marks with which every cell is a number.
     """
 

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from terek.data.arrays import as_frame, has_names, read_series
+from terek.data.arrays import Shape, as_frame, as_images, has_names, read_series
 from terek.data.cells import fold, is_gap, is_number, is_word, spell, spell_number
 from terek.data.columns import Column, as_cells, read_column
+from terek.data.recordings import Recordings
 from terek.data.split import choose_test_rows
 from terek_sim.errors import TerekError
 
@@ -24,7 +25,7 @@ _FEW_CATEGORIES = 10
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Samples as rows. A column is float64 with NaN for gaps, or text with None for gaps."""
+    """Samples as rows. A column is float64 with NaN for gaps, uint8, or text with None for gaps."""
 
     table: pd.DataFrame
     name: str = "the data"
@@ -36,6 +37,10 @@ class Dataset:
     written: Mapping[str, NDArray[np.object_]] = field(default_factory=dict, repr=False)
     #: How many columns, from the left, are called x0, x1, ... for want of a header.
     unnamed: int = field(default=0, repr=False)
+    #: Of images, whose first columns are the pixels in this order, or of the recordings' sensor.
+    shape: Shape | None = None
+    #: One for each row of event data. The table then holds only the label.
+    recordings: Recordings | None = field(default=None, repr=False)
 
     @classmethod
     def of(
@@ -46,11 +51,29 @@ class Dataset:
         name: str = "the data",
     ) -> "Dataset":
         """Wrap data in memory. Unnamed features are x0, x1, ...; the labels come last."""
-        frame = as_frame(features, labels, name)
+        images = as_images(features)
+        frame = as_frame(features if images is None else images, labels, name)
         data = cls.from_columns({str(key): read_series(frame[key]) for key in frame}, name)
         if has_names(features):
             return data
-        return replace(data, unnamed=frame.shape[1] - (labels is not None))
+        shape = None if images is None else images.shape[1:]
+        return replace(data, unnamed=frame.shape[1] - (labels is not None), shape=shape)
+
+    @classmethod
+    def of_recordings(
+        cls, recordings: Recordings, labels: Sequence[object], is_test: ArrayLike, *, name: str
+    ) -> "Dataset":
+        """Event data. It has a split only if there are recordings on both sides."""
+        if not len(recordings):
+            raise TerekError(f"There are no recordings in {name}.")
+        mask = np.asarray(is_test, np.bool_)
+        return replace(
+            cls.from_columns({"label": read_series(pd.Series(labels, dtype=object))}, name),
+            is_test=mask if mask.any() and not mask.all() else None,
+            row_noun="recording",
+            shape=recordings.sensor,
+            recordings=recordings,
+        )
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, Column], name: str) -> "Dataset":
@@ -87,13 +110,18 @@ class Dataset:
 
     def take(self, rows: ArrayLike | slice) -> "Dataset":
         """Return the rows picked by positions, a mask or a slice."""
-        picked = np.arange(len(self))[rows if isinstance(rows, slice) else _as_index(rows)]
+        if isinstance(rows, slice):
+            picked, table = np.arange(*rows.indices(len(self))), self.table.iloc[rows]
+        else:
+            picked = np.arange(len(self))[_as_index(rows)]
+            table = self.table.iloc[picked]
         return replace(
             self,
-            table=self.table.iloc[picked].reset_index(drop=True),
+            table=table.reset_index(drop=True),
             is_test=None if self.is_test is None else self.is_test[picked],
             row_numbers=picked + 1 if self.row_numbers is None else self.row_numbers[picked],
             written={key: texts[picked] for key, texts in self.written.items()},
+            recordings=None if self.recordings is None else self.recordings.take(picked),
         )
 
     def training_part(self) -> "Dataset":
@@ -126,10 +154,9 @@ class Dataset:
     def numbers(self, name: str) -> NDArray[np.float64]:
         """Return a column as finite numbers, with NaN for gaps."""
         name = self._require(name)
-        if self.table[name].dtype == np.float64:
-            values = self.table[name].to_numpy(copy=True)
-        else:
-            values = self._numbers_from_text(name)
+        stored = self.table[name].to_numpy()
+        is_text = stored.dtype == np.object_
+        values = self._numbers_from_text(name) if is_text else stored.astype(np.float64)
         if (infinite := np.isinf(values)).any():
             row = int(infinite.argmax())
             raise self._bad_cell(name, row, str(values[row]), "is not a finite number")
@@ -146,7 +173,7 @@ class Dataset:
     def is_text(self, name: str) -> bool:
         """Whether a feature holds categories. Numbers with stray text in them are an error."""
         name = self._require(name)
-        if self.table[name].dtype == np.float64:
+        if self.table[name].dtype != np.object_:
             return False
         if _are_categories(Counter(self.table[name].dropna())):
             return True

@@ -1,9 +1,10 @@
-"""How much data Terek reads. All of it is held in memory."""
+"""How much data Terek reads. Tables and arrays are held in memory."""
 
 from terek_sim.errors import TerekError
 
 MAX_TABLE_BYTES = 250_000_000  # unpacked
 MAX_ARCHIVE_VALUES = 250_000_000  # 2 GB as float64
+MAX_FILE_BYTES = 500_000_000  # an IDX file or a recording, unpacked
 MAX_COLUMNS = 20_000
 
 

@@ -6,8 +6,13 @@ from pathlib import Path
 from terek.data.builtin import BUILT_IN_NAMES, load_built_in
 from terek.data.dataset import Dataset
 from terek.data.delimited import read_delimited
+from terek.data.folders import Folder
+from terek.data.gestures import GESTURE_NAME, read_gestures
+from terek.data.idx import IDX_NAME, read_idx
+from terek.data.nmnist import NMNIST_NAME, read_nmnist
 from terek.data.npz import read_npz
 from terek.data.spreadsheet import read_spreadsheet
+from terek.data.tonic_sets import PREFIX, EventSet, from_tonic, load_tonic
 from terek_sim.errors import TerekError
 
 _TEXT_SUFFIXES = ("", ".csv", ".tsv", ".tab", ".txt", ".dat", ".data")
@@ -17,11 +22,16 @@ _READERS: dict[str, Callable[[Path], Dataset]] = {
     ".xlsm": read_spreadsheet,
     ".npz": read_npz,
 }
-_KINDS = "a .csv, .tsv, .txt, .xlsx or .npz file"
+_FOLDER_READERS = {IDX_NAME: read_idx, GESTURE_NAME: read_gestures, NMNIST_NAME: read_nmnist}
+_KINDS = "a .csv, .tsv, .txt, .xlsx or .npz file, a folder or zip of MNIST files or recordings"
 
 
-def load_data(source: str | Path) -> Dataset:
-    """Read a table, an .npz file or a built-in data set. A file wins over a built-in name."""
+def load_data(source: str | Path | EventSet) -> Dataset:
+    """Read any source that docs/data.md lists. A file wins over a built-in name."""
+    if not isinstance(source, str | Path):
+        return from_tonic(source)
+    if str(source).startswith(PREFIX):
+        return load_tonic(str(source))
     path = Path(source)
     built_in = str(source).lower().replace("_", "-")
     try:
@@ -39,11 +49,22 @@ def _reader_for(path: Path) -> Callable[[Path], Dataset]:
         raise TerekError(
             f"There is no file {path}. Give {_KINDS}, or one of: {', '.join(BUILT_IN_NAMES)}."
         )
-    if path.is_dir():
-        raise TerekError(f"{path} is a folder. Give {_KINDS}.")
     suffix = path.suffix.lower()
+    if path.is_dir() or suffix == ".zip":
+        return _read_folder
     if suffix == ".gz" and Path(path.stem).suffix.lower() in _TEXT_SUFFIXES:
         return read_delimited
     if suffix not in _READERS:
         raise TerekError(f"{path} is not a kind of file that Terek reads data from. Give {_KINDS}.")
     return _READERS[suffix]
+
+
+def _read_folder(path: Path) -> Dataset:
+    folder = Folder(path)
+    for pattern, read in _FOLDER_READERS.items():
+        if any(map(pattern.fullmatch, folder.names)):
+            return read(folder)
+    raise TerekError(
+        f"{path} holds no MNIST files (such as train-images-idx3-ubyte), N-MNIST recordings "
+        "(.bin) or DVS Gesture recordings (such as user01_led.aedat). For a table, name its file."
+    )

@@ -24,6 +24,11 @@ def read_npz(path: Path) -> Dataset:
         raise TerekError(
             f"{path} is damaged or is not an .npz file. Write it with numpy.savez(path, X=X, y=y)."
         ) from None
+    return from_arrays(arrays, path)
+
+
+def from_arrays(arrays: dict[str, NDArray[Any]], path: Path) -> Dataset:
+    """From x and y, or from x_train, y_train, x_test and y_test."""
     if "x" in arrays:
         return Dataset.of(arrays["x"], arrays.get("y"), name=str(path))
     if "x_test" not in arrays or "x_train" not in arrays:
