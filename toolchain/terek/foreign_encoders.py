@@ -9,6 +9,7 @@ from numpy.random import Generator
 from terek.arrays import Fingerprints, Floats, Inputs
 from terek.codes import Code
 from terek.data import Dataset
+from terek.event_encoder import EventEncoder
 from terek_sim import MAX_INPUT, TerekError
 
 _MADE_UP_DENSITY = 0.25
@@ -103,6 +104,31 @@ class RawEncoder:
 
 
 @dataclass(frozen=True)
+class EventSpikes:
+    """One spike for each step and channel that has any event."""
+
+    counts: EventEncoder
+    units: InputUnits
+
+    @property
+    def channels(self) -> int:
+        return self.counts.channels
+
+    @property
+    def steps(self) -> int:
+        return self.counts.steps
+
+    def encode(self, data: Dataset, trial: int = 0) -> Inputs:
+        return self.units.spikes(self.counts.encode(data, trial) > 0)
+
+    def random_inputs(self, samples: int, rng: Generator) -> Inputs:
+        return self.units.spikes(self.counts.random_inputs(samples, rng) > 0)
+
+    def fingerprints(self, data: Dataset) -> Fingerprints:
+        return self.counts.fingerprints(data)
+
+
+@dataclass(frozen=True)
 class MissingEncoder:
     """Stands in where nobody named an encoder: it makes up spikes for checks, and refuses data."""
 
@@ -133,6 +159,7 @@ def _held(inputs: Inputs, steps: int) -> Inputs:
 
 
 STORED: dict[str, type] = {
+    "event spikes": EventSpikes,
     "input units": InputUnits,
     "missing encoder": MissingEncoder,
     "raw encoder": RawEncoder,

@@ -13,14 +13,21 @@ _RETRAIN = "train for this target, or compile for --target caspian"
 
 @dataclass(frozen=True)
 class Excess:
-    """One limit that a netlist exceeds."""
+    """One limit that a network exceeds, or one feature that the target lacks."""
 
     what: str
     needed: int
-    available: int
+    available: int | None
+    """None for a feature; `needed` is then the number of neurons that use it."""
     advice: str
 
+    @classmethod
+    def lacking(cls, feature: str, neurons: int, advice: str) -> "Excess":
+        return cls(feature, neurons, None, advice)
+
     def __str__(self) -> str:
+        if self.available is None:
+            return f"{self.what} ({self.needed} neuron{'s' * (self.needed != 1)}): {self.advice}"
         return f"{self.what}: needs {self.needed}, available {self.available}; {self.advice}"
 
 

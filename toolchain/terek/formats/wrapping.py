@@ -1,14 +1,17 @@
 """From a bare imported network to a model: its encoder, its classes and its columns."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from terek.codes import BINNINGS, MAX_STEPS, TIMINGS, Code, named_code
 from terek.data import Dataset, fold
 from terek.encoder import Encoder, FeatureEncoder, Number
+from terek.event_encoder import EventEncoder
 from terek.foreign_encoders import (
+    EventSpikes,
     InputUnits,
     MissingEncoder,
     RawEncoder,
@@ -23,8 +26,10 @@ from terek.readout.method import Readout
 from terek.tasks import Classification, distinct_names
 from terek_sim import Netlist, TerekError
 
-UNSTATED_STEPS = 50
+UNSTATED_STEPS = 32
 """The length of the made-up runs that check a network without an encoder."""
+
+_EVENTS = re.compile(r"(?P<kind>events|event-spikes)(:(?P<step>\d{1,9})(?P<unit>ms|us))?")
 
 
 @dataclass(frozen=True)
@@ -81,30 +86,55 @@ def _encoder(
         if rows is not None:
             raise missing.refusal()
         return missing, numbered_columns(inputs)
-    is_binned = name.partition("+")[0] in BINNINGS
-    if not is_binned and name not in ("raw", "direct", *TIMINGS):
+    return _named_encoder(inputs, name, steps, rows, stated.units)
+
+
+def _named_encoder(
+    inputs: int, name: str, steps: int | None, rows: Dataset | None, units: InputUnits
+) -> tuple[Encoder, tuple[str, ...]]:
+    is_binned, events = name.partition("+")[0] in BINNINGS, _EVENTS.fullmatch(name)
+    if not (is_binned or events or name in ("raw", "direct", *TIMINGS)):
         raise TerekError(
             f"An imported network has no encoder {name!r}. Choose raw, direct, a timing "
-            f"({', '.join(TIMINGS)}), a binning ({', '.join(BINNINGS)}) or BINNING+TIMING."
+            f"({', '.join(TIMINGS)}), a binning ({', '.join(BINNINGS)}) or BINNING+TIMING; "
+            "for recordings, events or event-spikes, with a step's length as in events:1ms."
         )
     if steps is None:
         raise TerekError("The file does not say how long a run is. Give --steps, as in training.")
     if name == "raw":
         columns = numbered_columns(inputs) if rows is None else _columns(rows, inputs, False)
-        return RawEncoder(columns, steps, stated.units), columns
+        return RawEncoder(columns, steps, units), columns
     if rows is None:
-        raise TerekError(f"The encoder {name} takes the columns' ranges from data. Give --data.")
+        raise TerekError(f"The encoder {name} is fitted to the data. Give --data.")
+    if events:
+        return _event_encoder(inputs, events, steps, rows, units), ()
     columns = _columns(rows, inputs, is_binned)
     code: Code = (
-        ScaledLevels(steps, stated.units)
+        ScaledLevels(steps, units)
         if name == "direct"
-        else ScaledSpikes(named_code(name, steps, inputs // len(columns)), stated.units)
+        else ScaledSpikes(named_code(name, steps, inputs // len(columns)), units)
     )
     return FeatureEncoder(_features(rows, columns), code), columns
 
 
+def _event_encoder(
+    inputs: int, name: re.Match[str], steps: int, rows: Dataset, units: InputUnits
+) -> Encoder:
+    step_us = int(name["step"]) * {"ms": 1000, "us": 1}[name["unit"]] if name["step"] else None
+    apart = EventEncoder.fit(rows, steps, step_us)
+    counts = apart if apart.channels == inputs else replace(apart, merge_polarities=True)
+    if counts.channels != inputs:
+        raise TerekError(
+            f"The network has {inputs} inputs, but the sensor of {rows.name} has the polarities, "
+            f"height and width {apart.sensor}. Crop or pool the recordings as in training."
+        )
+    return counts if name["kind"] == "events" else EventSpikes(counts, units)
+
+
 def _columns(rows: Dataset, inputs: int, is_binned: bool) -> tuple[str, ...]:
     """All columns but the last, which is the label; or all, if only that suits the inputs."""
+    if rows.recordings is not None:
+        raise TerekError(f"{rows.name} holds recordings: use --encoder events or event-spikes.")
     names = tuple(map(str, rows.table.columns))
     for columns in (names[:-1], names):
         if columns and (not inputs % len(columns) if is_binned else inputs == len(columns)):
@@ -119,7 +149,7 @@ def _columns(rows: Dataset, inputs: int, is_binned: bool) -> tuple[str, ...]:
 def _features(rows: Dataset, columns: Sequence[str]) -> tuple[Number, ...]:
     """Each column from its least to its greatest value. An image's pixels share one range."""
     spans = np.array([_span(rows, column) for column in columns])
-    if getattr(rows, "shape", None):
+    if rows.shape:
         spans[:] = spans[:, 0].min(), spans[:, 1].max()
     return tuple(
         Number.spanning(column, low, high if high > low else low + 1)
