@@ -1,0 +1,194 @@
+"""From data and settings to what SLAYER trains on: layers, input spikes and target counts."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from terek.arrays import Floats, Integers
+from terek.codes import SpikeCode, named_code
+from terek.data import Dataset, Shape
+from terek.encoder import Encoder, Feature, FeatureEncoder, Number, fit_features
+from terek.event_encoder import EventEncoder
+from terek.networks.srm import Neuron
+from terek.tasks import Classification, feature_columns, find_task, labelled_rows
+from terek_models.slayer.layers import Layer, input_text, parse_layers
+from terek_models.slayer.published_settings import Settings
+from terek_sim import TerekError
+
+MAX_WEIGHTS = 80_000_000
+"""Of all members, which a model file can still hold."""
+MAX_BATCH_CELLS = 1 << 29
+
+_EVENT_STEPS, _TABLE_STEPS = 300, 100
+_TABLE_BINS = 4
+_HIDDEN = "50-50"
+_ENCODED_CELLS = 1 << 23
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    settings: Settings
+    task: Classification
+    columns: tuple[str, ...]
+    rows: Dataset
+    """The labelled rows, with their split."""
+    encoder: Encoder
+    neuron: Neuron
+    layers: tuple[Layer, ...]
+
+    def __post_init__(self) -> None:
+        settings, steps = self.settings, self.encoder.steps
+        if not 0 <= self.interval.start < self.interval.stop <= steps:
+            raise TerekError(f"The interval {settings.interval} must lie in the {steps} steps.")
+        high, low = self.targets
+        if not 0 <= low < high <= (length := self.interval.stop - self.interval.start):
+            raise TerekError(
+                f"The targets {self.targets} must be the true class's count, at most {length}, "
+                "and then a smaller count for the others."
+            )
+        weights = settings.members * sum(layer.weight_count for layer in self.layers)
+        if not 0 < weights <= MAX_WEIGHTS:
+            raise TerekError(
+                f"The members have {weights:,} weights to learn, but must have from 1 to "
+                f"{MAX_WEIGHTS:,}. Change the layers or use fewer members."
+            )
+        width = self.encoder.channels + sum(layer.neurons for layer in self.layers)
+        if (cells := settings.batch_size * steps * width) > MAX_BATCH_CELLS:
+            raise TerekError(
+                f"A batch has {cells:,} values (samples × steps × inputs and neurons), and the "
+                f"limit is {MAX_BATCH_CELLS:,}. Use a smaller batch, fewer steps or smaller layers."
+            )
+
+    @cached_property
+    def truth(self) -> Integers:
+        return self.task.truth(self.rows.training_part())
+
+    @property
+    def epochs(self) -> int:
+        return self.settings.epochs or 30
+
+    @property
+    def interval(self) -> slice:
+        return slice(*self.settings.interval or (0, self.encoder.steps))
+
+    @property
+    def targets(self) -> tuple[int, int]:
+        """By default the published 60 and 10 in 300 steps of 1 ms, or 180 and 30 at 5 ms."""
+        high = (self.interval.stop - self.interval.start) * min(0.2 * self.neuron.step, 0.6)
+        return self.settings.targets or (max(round(high), 1), round(high / 6))
+
+    def target_counts(self, samples: Integers) -> Floats:
+        is_true = self.truth[samples, None] == np.arange(len(self.task.classes))
+        return np.where(is_true, *map(float, self.targets))
+
+    def inputs(self, samples: Integers) -> Any:
+        """Sparse spikes with rows in the order [steps, samples]."""
+        steps = self.encoder.steps
+        return self._spikes[(np.arange(steps)[:, None] + samples * steps).ravel()]
+
+    @cached_property
+    def _spikes(self) -> Any:
+        rows, channels = self.rows.training_part(), self.encoder.channels
+        size = max(_ENCODED_CELLS // (self.encoder.steps * channels), 1)
+        batches = (rows.take(slice(start, start + size)) for start in range(0, len(rows), size))
+        return sparse.vstack([sparse_spikes(self.encoder.encode(batch)) for batch in batches])
+
+
+def sparse_spikes(inputs: np.ndarray[Any, Any]) -> Any:
+    """A CSR array with a row for each vector of the last axis, and True for any charge."""
+    channels = inputs.shape[-1]
+    rows, columns = np.divmod(np.flatnonzero(inputs > 0).astype(np.int32), channels)
+    spikes = np.ones(len(rows), np.bool_)
+    return sparse.csr_array((spikes, (rows, columns)), (inputs.size // channels, channels))
+
+
+def pose(given: Dataset, settings: Settings, label: str | None, ignore: Sequence[str]) -> Problem:
+    task = find_task(given.training_part(), label)
+    if not isinstance(task, Classification):
+        raise TerekError(
+            f"Column {task.label!r} of {given.name} holds amounts, but SLAYER as published learns "
+            "only classes. Name the column of classes with --label, or use 'terek train eons'."
+        )
+    rows, columns = labelled_rows(given, task), tuple(feature_columns(given, task, ignore))
+    asked = parse_layers(settings.layers) if settings.layers else None
+    encoder: Encoder
+    if rows.recordings is None:
+        encoder, shape = _table_encoder(rows.training_part(), columns, settings, asked)
+        neuron = Neuron(settings.step_ms or 1.0)
+    else:
+        encoder = _event_encoder(rows.training_part(), settings)
+        neuron, shape = Neuron(encoder.step_us / 1000), encoder.shape
+    layers = asked or parse_layers(f"{input_text(shape)}-{_HIDDEN}-{len(task.classes)}")
+    _check_ends(layers, shape, task, given.name)
+    return Problem(settings, task, columns, rows, encoder, neuron, layers)
+
+
+def _event_encoder(training: Dataset, settings: Settings) -> EventEncoder:
+    settings.refuse(("encoder", "bins"), "event recordings")
+    steps = settings.steps or _EVENT_STEPS
+    # The published steps are 1 ms for N-MNIST and 5 ms for the long DVS Gesture recordings.
+    step_ms = settings.step_ms or np.clip(
+        round(EventEncoder.fit(training, steps, pool=max(training.shape or ())).step_us / 1000),
+        1,
+        5,
+    )
+    return EventEncoder.fit(
+        training,
+        steps,
+        round(step_ms * 1000),
+        crop=settings.crop,
+        pool=settings.pool,
+        merge_polarities=settings.merge_polarities,
+    )
+
+
+def _table_encoder(
+    training: Dataset, columns: Sequence[str], settings: Settings, asked: Sequence[Layer] | None
+) -> tuple[FeatureEncoder, Shape]:
+    settings.refuse(("crop", "pool", "merge_polarities"), "tables and images")
+    shapes = training.shape, asked[0].input_shape if asked else None
+    image = next((s for s in shapes if s and math.prod(s) == len(columns) > s[0]), None)
+    features = _pixels(training, columns) if image else fit_features(training, columns)
+    # Neurons have no bias, so a table's low values need inputs of their own.
+    usual_bins = asked[0].inputs // len(features) if asked else 1 if image else _TABLE_BINS
+    bins = settings.bins or max(usual_bins, 1)
+    name = settings.encoder or ("rate" if bins == 1 else "triangle+rate")
+    code = named_code(name, settings.steps or _TABLE_STEPS, settings.bins or max(bins, 2))
+    if not isinstance(code, SpikeCode):
+        raise TerekError(
+            f"The encoder {name} needs μCaspian's neurons. Choose one that sends spikes, such as "
+            "rate or triangle+rate."
+        )
+    encoder = FeatureEncoder(features, code)
+    return encoder, image if image and code.bins == 1 else (encoder.channels, 1, 1)
+
+
+def _pixels(training: Dataset, columns: Sequence[str]) -> tuple[Feature, ...]:
+    """Every column, even a blank one, on one scale."""
+    extremes = [
+        extreme.reduce(training.numbers(column))
+        for column in columns
+        for extreme in (np.fmin, np.fmax)
+    ]
+    low, high = float(np.fmin.reduce(extremes)), float(np.fmax.reduce(extremes))
+    if not low < high:
+        raise TerekError(f"All pixels of {training.name} are alike, so there is nothing to learn.")
+    return tuple(Number(column, (low, high), (0.0, 1.0), low) for column in columns)
+
+
+def _check_ends(layers: Sequence[Layer], shape: Shape, task: Classification, name: str) -> None:
+    if layers[0].input_shape not in (shape, (math.prod(shape), 1, 1)):
+        raise TerekError(
+            f"The layers begin with {input_text(layers[0].input_shape)}, but {name} is encoded as "
+            f"{input_text(shape)} inputs. Begin them with that."
+        )
+    if layers[-1].neurons != len(task.classes):
+        raise TerekError(
+            f"The layers end in {layers[-1].neurons} neurons, but {name} has "
+            f"{len(task.classes)} classes. End them with -{len(task.classes)}."
+        )

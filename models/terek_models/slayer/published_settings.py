@@ -1,0 +1,63 @@
+"""What a user may choose when training SLAYER as published. docs/slayer.md explains each."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from terek.codes import MAX_STEPS
+from terek_sim import TerekError, look_up
+
+_LOSSES = dict.fromkeys(("count", "timing"))
+_RANGES = {
+    "members": (1, 100),
+    "seed": (0, 2**32 - 1),
+    "epochs": (1, 100_000),
+    "batch_size": (1, 4096),
+    "learning_rate": (1e-6, 10),
+    "steps": (2, MAX_STEPS),
+    "step_ms": (0.01, 20),
+    "max_delay": (0, MAX_STEPS),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None stands for a default that depends on the data."""
+
+    layers: str | None = None
+    members: int = 1
+    seed: int = 0
+    epochs: int | None = None
+    batch_size: int = 8
+    learning_rate: float = 0.01
+    steps: int | None = None
+    step_ms: float | None = None
+    loss: str = "count"
+    targets: tuple[int, int] | None = None
+    interval: tuple[int, int] | None = None
+    max_delay: int = 0
+    encoder: str | None = None
+    bins: int | None = None
+    crop: tuple[int, int, int, int] | None = None
+    pool: int = 1
+    merge_polarities: bool = False
+
+    def __post_init__(self) -> None:
+        look_up("loss", self.loss, _LOSSES)
+        for name, (least, most) in _RANGES.items():
+            value = getattr(self, name)
+            if value is not None and not (math.isfinite(value) and least <= value <= most):
+                raise TerekError(f"The setting {name} must be from {least} to {most}, not {value}.")
+
+    @classmethod
+    def of(cls, chosen: dict[str, Any]) -> Self:
+        known = {field.name: field for field in fields(cls)}
+        for name in chosen:
+            look_up("setting of published SLAYER called", name, known)
+        return cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in chosen.items()})
+
+    def refuse(self, names: tuple[str, ...], kind: str) -> None:
+        """Refuse settings that would have no effect on this kind of data."""
+        for name in names:
+            if getattr(self, name) != getattr(Settings, name):
+                raise TerekError(f"The setting {name} does not apply to {kind}. Leave it out.")

@@ -1,0 +1,129 @@
+"""A spike-response network as a torch module, whose spikes are those of the host network."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+from torch.nn import functional
+
+from terek.networks.srm import Convolution, Dense, Neuron, Pool, SrmNetwork, Synapses
+from terek_models.slayer.layers import Layer
+from terek_models.slayer.srm_gradients import Delay, Spike, whole_steps
+
+SparseSpikes = Any
+"""A SciPy CSR array with a row for each step of each sample, and a column an input."""
+
+_INITIAL_SCALE = {"dense": 10, "convolution": 100}
+_POOL_WEIGHT = 1.1  # thresholds
+# Sums of such weights are exact in float32 up to 4096, so the order of adding cannot matter.
+_WEIGHT_GRID = 2.0**-12
+
+
+class SrmLayer(nn.Module):
+    def __init__(self, layer: Layer, neuron: Neuron, is_delayed: bool, rng: Generator) -> None:
+        super().__init__()
+        self.layer, self.neuron = layer, neuron
+        if layer.kind == "pool":
+            self.weights = _parameter(np.array(_POOL_WEIGHT * neuron.threshold), is_learned=False)
+        else:
+            kernels = layer.shape[0], layer.input_shape[0], layer.window, layer.window
+            shape = (layer.inputs, layer.neurons) if layer.kind == "dense" else kernels
+            bound = _INITIAL_SCALE[layer.kind] / layer.fan_in**0.5
+            self.weights = _parameter(rng.uniform(-bound, bound, shape), is_learned=True)
+        delays = rng.random(layer.neurons) if is_delayed else np.zeros(layer.neurons)
+        self.delays = _parameter(delays, is_learned=is_delayed)
+
+    def forward(self, spikes: Tensor | SparseSpikes, steps: int) -> Tensor:
+        """From [steps * samples, inputs] to [steps, samples, neurons]."""
+        drive = self._weigh(spikes).reshape(steps, -1, self.layer.neurons)
+        fired: Tensor = Spike.apply(drive, self.neuron)  # type: ignore[no-untyped-call]
+        if self.delays.requires_grad:
+            fired = Delay.apply(fired, self.delays, self.neuron.step)  # type: ignore[no-untyped-call]
+        return fired
+
+    def synapses(self) -> Synapses:
+        layer, weights = self.layer, self._rounded_weights().detach().cpu().numpy()
+        if layer.kind == "pool":
+            return Pool(layer.input_shape, layer.window, float(weights))
+        return Dense(weights) if layer.kind == "dense" else Convolution(layer.input_shape, weights)
+
+    def _rounded_weights(self) -> Tensor:
+        return _Round.apply(self.weights)  # type: ignore[no-untyped-call, no-any-return]
+
+    def _weigh(self, spikes: Tensor | SparseSpikes) -> Tensor:
+        layer, weights = self.layer, self._rounded_weights()
+        if not isinstance(spikes, Tensor):
+            if layer.kind == "dense" and weights.is_cpu:
+                return _SparseProduct.apply(spikes, weights)  # type: ignore[no-untyped-call, no-any-return]
+            spikes = torch.from_numpy(spikes.toarray()).to(weights.device).float()
+        if layer.kind == "dense":
+            return spikes @ weights
+        images = spikes.reshape(-1, *layer.input_shape)
+        if layer.kind == "convolution":
+            return functional.conv2d(images, weights, padding=layer.window // 2)
+        sums = functional.avg_pool2d(images, layer.window, ceil_mode=True, divisor_override=1)
+        return sums * weights
+
+
+class SrmModule(nn.Module):
+    def __init__(
+        self, layers: Sequence[Layer], neuron: Neuron, max_delay: int, rng: Generator
+    ) -> None:
+        """With a `max_delay`, in steps, hidden layers other than pools learn axonal delays."""
+        super().__init__()
+        self.neuron, self.max_delay = neuron, max_delay
+        self.layers = [
+            SrmLayer(layer, neuron, max_delay > 0 and layer.kind != "pool", rng)
+            for layer in layers[:-1]
+        ] + [SrmLayer(layers[-1], neuron, False, rng)]
+        self._registered = nn.ModuleList(self.layers)
+        self.clamp_delays()
+
+    def forward(self, inputs: SparseSpikes, steps: int) -> Tensor:
+        """From rows in the order [steps, samples] to output spikes [steps, samples, outputs]."""
+        spikes: Tensor = self.layers[0](inputs, steps)
+        for layer in self.layers[1:]:
+            spikes = layer(spikes.flatten(0, 1), steps)
+        return spikes
+
+    def clamp_delays(self) -> None:
+        for layer in self.layers:
+            layer.delays.data.clamp_(0, self.max_delay * self.neuron.step)
+
+    def network(self) -> SrmNetwork:
+        delays = (whole_steps(layer.delays, self.neuron.step) for layer in self.layers)
+        return SrmNetwork(
+            self.neuron,
+            tuple(layer.synapses() for layer in self.layers),
+            tuple(steps.cpu().numpy().astype(np.int16) for steps in delays),
+        )
+
+
+class _Round(torch.autograd.Function):
+    @staticmethod
+    def forward(_: Any, weights: Tensor) -> Tensor:
+        return (weights / _WEIGHT_GRID).round_().mul_(_WEIGHT_GRID)
+
+    @staticmethod
+    def backward(_: Any, errors: Tensor) -> Tensor:
+        return errors
+
+
+class _SparseProduct(torch.autograd.Function):
+    """On a CPU, SciPy's product is several times as fast as torch's."""
+
+    @staticmethod
+    def forward(ctx: Any, spikes: SparseSpikes, weights: Tensor) -> Tensor:
+        ctx.spikes = spikes
+        return torch.from_numpy(spikes @ weights.detach().numpy())
+
+    @staticmethod
+    def backward(ctx: Any, errors: Tensor) -> tuple[None, Tensor]:
+        return None, torch.from_numpy(ctx.spikes.T @ errors.numpy())
+
+
+def _parameter(values: np.ndarray[Any, Any], is_learned: bool) -> nn.Parameter:
+    return nn.Parameter(torch.from_numpy(values.astype(np.float32)), requires_grad=is_learned)

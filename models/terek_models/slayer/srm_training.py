@@ -1,0 +1,55 @@
+"""Train one spike-response network by SLAYER's rules."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from terek.networks.srm import Neuron
+from terek_models.slayer.published_problem import Problem
+from terek_models.slayer.srm_gradients import count_errors, loss_and_gradient, timing_errors
+from terek_models.slayer.srm_module import SrmModule
+
+
+def start(problem: Problem, rng: Generator) -> SrmModule:
+    module = SrmModule(problem.layers, problem.neuron, problem.settings.max_delay, rng)
+    return module.to("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def learn(module: SrmModule, problem: Problem, rng: Generator) -> Iterator[float]:
+    """Train in place. Yields each epoch's mean loss a sample."""
+    settings, samples = problem.settings, len(problem.truth)
+    learned = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.Adam(learned, settings.learning_rate, amsgrad=True, fused=True)
+    for _ in range(problem.epochs):
+        order, total = rng.permutation(samples), 0.0
+        for batch in np.split(order, range(settings.batch_size, samples, settings.batch_size)):
+            # TensorFloat-32 would round the weights, and so change a GPU's spikes.
+            with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+                spikes = module(problem.inputs(batch), problem.encoder.steps)
+                counts = torch.from_numpy(problem.target_counts(batch)).to(spikes)
+                errors = _errors(module.neuron, spikes.detach(), counts, problem)
+                loss, gradient = loss_and_gradient(module.neuron, errors)
+                optimiser.zero_grad()
+                spikes.backward(gradient)
+            optimiser.step()
+            module.clamp_delays()
+            total += float(loss)
+        yield total / samples
+
+
+def evenly_spaced(counts: Tensor, steps: int, interval: slice) -> Tensor:
+    """Trains [steps, samples, outputs] with these counts, each in the middle of its share."""
+    trains = counts.new_zeros((steps, *counts.shape))
+    length = len(trains[interval])
+    elapsed = torch.arange(length + 1, device=counts.device)[:, None, None]
+    trains[interval] = (elapsed * counts / length + 0.5).floor().diff(dim=0)
+    return trains
+
+
+def _errors(neuron: Neuron, spikes: Tensor, counts: Tensor, problem: Problem) -> Tensor:
+    if problem.settings.loss == "count":
+        return count_errors(neuron, spikes, counts, problem.interval)
+    return timing_errors(neuron, spikes, evenly_spaced(counts, len(spikes), problem.interval))
