@@ -4,7 +4,7 @@ from terek.data.arrays import Shape
 from terek.data.builtin import BUILT_IN_NAMES
 from terek.data.cells import fold
 from terek.data.dataset import Dataset
-from terek.data.load import load_data
+from terek.data.load import load_data, stream_data
 from terek.data.recordings import Events, Recordings
 from terek.data.tonic_sets import EventSet, from_tonic
 
@@ -18,4 +18,5 @@ __all__ = [
     "fold",
     "from_tonic",
     "load_data",
+    "stream_data",
 ]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from terek.data.columns import Column, as_cells, read_column
+from terek.data.columns import Column, Notation, as_cells, read_column
 from terek.data.limits import check_width
 from terek_sim.errors import TerekError
 
@@ -77,8 +77,9 @@ def read_series(series: "pd.Series[Any]") -> Column:
     ]
     cells = as_cells(texts)
     cells[series.isna().to_numpy()] = ""
-    column = read_column(cells)
-    if column.marks == ".," and (np.strings.find(cells, ",") >= 0).any():
+    marks = Notation(cells).marks
+    column = read_column(cells, marks[:1])
+    if marks == ".," and (np.strings.find(cells, ",") >= 0).any():
         # Nothing here says what 1,234 means, so it stays text until a number is asked for.
         return Column(np.where(np.isnan(column.values), None, cells.astype(object)))  # type: ignore[call-overload]
     return column

@@ -4,7 +4,8 @@ import re
 import unicodedata
 
 GAPS = frozenset(
-    {"", "?", "NA", "na", "N/A", "n/a", "N/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"}
+    {"", "?", "NA", "na", "N/A", "n/a", "N/a", "#N/A", "<NA>", "NULL", "null"}
+    | {"NaN", "Nan", "nan", "NAN", "-nan"}
 )
 # Gaps among numbers, but fair names for a class or a category. In lower case.
 GAPS_AMONG_NUMBERS = frozenset(

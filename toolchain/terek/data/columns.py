@@ -29,13 +29,50 @@ class Column:
     """A column as read.
 
     `values` is float64, uint8, or text with None for gaps. `written` holds the text of a column
-    of numbers if the numbers alone would lose something, as they would for 007. `marks` are the
-    decimal marks with which every cell is a number.
+    of numbers if the numbers alone would lose something, as they would for 007.
     """
 
     values: NDArray[Any]
     written: NDArray[np.object_] | None = None
-    marks: str = ""
+
+
+class Notation:
+    """How a column writes its numbers, as far as the cells added so far show."""
+
+    def __init__(self, *parts: Cells) -> None:
+        self._marks = ".,"
+        self._has_numbers = self._has_words = self._has_worded_gaps = False
+        for cells in parts:
+            self.add(cells)
+
+    def add(self, cells: Cells) -> None:
+        if self._has_words:
+            return
+        if (values := _plain_numbers(cells)) is not None:
+            self._has_numbers |= not np.isnan(values).all()
+            with_point = np.flatnonzero(np.strings.find(cells, ".") >= 0)
+            if not all(NUMBER_WITH_MARK[","].fullmatch(cells[row]) for row in with_point):
+                self._marks = self._marks.replace(",", "")
+            return
+        distinct = set(cells.tolist()) - GAPS
+        present = [cell for cell in distinct if not is_gap(cell)]
+        self._has_words = any(map(is_word, present))
+        self._has_numbers |= bool(present)
+        self._has_worded_gaps |= len(present) < len(distinct)
+        self._marks = "".join(
+            mark for mark in self._marks if all(map(NUMBER_WITH_MARK[mark].fullmatch, present))
+        )
+
+    @property
+    def marks(self) -> str:
+        """The decimal marks with which every cell is a number; none for a column of text."""
+        is_text = self._has_words or (self._has_worded_gaps and not self._has_numbers)
+        return "" if is_text else self._marks
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether every cell is a number, but no one mark fits them all."""
+        return not self._marks and not self._has_words
 
 
 def as_cells(texts: object) -> Cells:
@@ -43,25 +80,23 @@ def as_cells(texts: object) -> Cells:
     return cells
 
 
-def read_column(cells: Cells, preferred_mark: str = ".") -> Column:
-    """Read stripped cells; `preferred_mark` settles a column of numbers such as 1.234."""
-    if preferred_mark == "." and (column := _read_plain_numbers(cells)):
-        return column
+def read_column(cells: Cells, mark: str) -> Column:
+    """Read stripped cells as numbers with this decimal mark, or as text if it is empty."""
+    if mark == "." and (plain := _plain_numbers(cells)) is not None:
+        return Column(plain)
     codes, found = pd.factorize(cells.astype(object))
     distinct: list[str] = list(found)
     written = np.array([None if cell in GAPS else cell for cell in distinct], dtype=object)
-    marks = _fitting_marks(distinct)
-    if not marks:
+    if not mark:
         return Column(written[codes])
-    mark = preferred_mark if preferred_mark in marks else marks
     to_plain = str.maketrans(mark + "\N{MINUS SIGN}", ".-", OTHER_MARK[mark] + GROUP_MARKS)
     values = np.array([np.nan if is_gap(c) else float(c.translate(to_plain)) for c in distinct])
     kept = _loses_meaning(as_cells(distinct)) | (np.isnan(values) & pd.notna(written))
     if not kept.any():
-        return Column(values[codes], None, marks)
+        return Column(values[codes])
     for index in np.flatnonzero(~kept & ~np.isnan(values)):
         written[index] = spell_number(float(values[index]))
-    return Column(values[codes], written[codes], marks)
+    return Column(values[codes], written[codes])
 
 
 def first_doubtful(cells: Cells) -> int | None:
@@ -70,29 +105,16 @@ def first_doubtful(cells: Cells) -> int | None:
     return next((int(row) for row in np.flatnonzero(has_mark) if not is_gap(cells[row])), None)
 
 
-def _read_plain_numbers(cells: Cells) -> Column | None:
+def _plain_numbers(cells: Cells) -> NDArray[np.float64] | None:
     """The common case, without a Python loop over the cells."""
     try:
         values = np.where(cells == "", "nan", cells).astype(np.float64)
     except ValueError:
         return None
-    # Python reads 1_2 as twelve.
-    if (np.strings.find(cells, "_") >= 0).any() or _loses_meaning(cells).any():
-        return None
-    with_point = np.flatnonzero(np.strings.find(cells, ".") >= 0)
-    could_be_grouped = all(NUMBER_WITH_MARK[","].fullmatch(cells[row]) for row in with_point)
-    return Column(values, None, ".," if could_be_grouped else ".")
-
-
-def _fitting_marks(distinct: list[str]) -> str:
-    if any(map(is_word, distinct)):
-        return ""
-    present = [cell for cell in distinct if not is_gap(cell)]
-    if not present and not GAPS.issuperset(distinct):
-        return ""
-    return "".join(
-        mark for mark, pattern in NUMBER_WITH_MARK.items() if all(map(pattern.fullmatch, present))
-    )
+    # Python also reads 1_2, +nan and the digits of other scripts.
+    text = "".join(cells.tolist())
+    is_plain = text.isascii() and "_" not in text and GAPS.issuperset(cells[np.isnan(values)])
+    return values if is_plain and not _loses_meaning(cells).any() else None
 
 
 def _loses_meaning(cells: Cells) -> NDArray[np.bool_]:

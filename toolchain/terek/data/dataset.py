@@ -12,8 +12,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from terek.data.arrays import Shape, as_frame, as_images, has_names, read_series
-from terek.data.cells import fold, is_gap, is_number, is_word, spell, spell_number
-from terek.data.columns import Column, as_cells, read_column
+from terek.data.cells import NUMBER_WITH_MARK, fold, is_gap, is_number, is_word, spell, spell_number
+from terek.data.columns import Column, Notation, as_cells, read_column
 from terek.data.recordings import Recordings
 from terek.data.split import choose_test_rows
 from terek_sim.errors import TerekError
@@ -35,6 +35,8 @@ class Dataset:
     row_noun: str = field(default="row", repr=False)
     #: The text of those columns of numbers that say more than their values, such as 007.
     written: Mapping[str, NDArray[np.object_]] = field(default_factory=dict, repr=False)
+    #: The columns whose numbers differ in their decimal marks, if only in rows not taken.
+    mixed: frozenset[str] = field(default=frozenset(), repr=False)
     #: How many columns, from the left, are called x0, x1, ... for want of a header.
     unnamed: int = field(default=0, repr=False)
     #: Of images, whose first columns are the pixels in this order, or of the recordings' sensor.
@@ -105,6 +107,7 @@ class Dataset:
             self,
             table=self.table.set_axis(new, axis="columns"),
             written={renamed[key]: texts for key, texts in self.written.items()},
+            mixed=frozenset(renamed[key] for key in self.mixed),
             unnamed=0,
         )
 
@@ -221,12 +224,14 @@ class Dataset:
         for row, cell in enumerate(cells):
             if is_word(cell):
                 raise self._bad_cell(name, row, cell, "is not a number")
-        column = read_column(as_cells(cells))
-        with_comma = next((row for row, cell in enumerate(cells) if "," in cell), None)
-        if with_comma is not None and len(column.marks) != 1:
-            reason = "has a comma that may or may not be the column's decimal mark"
-            raise self._bad_cell(name, with_comma, cells[with_comma], reason)
-        return column.values
+        marks = "" if name in self.mixed else Notation(as_cells(cells)).marks
+        if len(marks) != 1:
+            for row, cell in enumerate(cells):
+                if "," in cell or (cell and not NUMBER_WITH_MARK["."].fullmatch(cell)):
+                    sign = "comma" if "," in cell else "point"
+                    reason = f"has a {sign} that may or may not be the column's decimal mark"
+                    raise self._bad_cell(name, row, cell, reason)
+        return read_column(as_cells(cells), marks[:1] or ".").values
 
     def _bad_cell(self, column: str, row: int, cell: str, reason: str) -> TerekError:
         return TerekError(

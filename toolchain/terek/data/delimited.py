@@ -2,19 +2,26 @@
 
 import csv
 import gzip
+import io
 import re
+import shutil
+import tempfile
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from pathlib import Path
+from typing import IO, Any
 
 from terek.data.cells import is_number
 from terek.data.dataset import Dataset
-from terek.data.limits import MAX_TABLE_BYTES, table_too_large
+from terek.data.limits import MAX_LINE_LENGTH, MAX_TABLE_BYTES, table_too_large
 from terek.data.rows import Row
 from terek.data.table import HEAD_ROWS, read_table
 from terek_sim.errors import TerekError
+
+BLOCKS_A_PART = 10
 
 # A tie goes to the earlier one: commas are also found inside numbers and text.
 _SEPARATORS = "\t;|, "
@@ -27,23 +34,50 @@ _OTHER_FORMATS = re.compile(
 
 
 def read_delimited(path: Path) -> Dataset:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with path.open("rb") as raw, _as_text(raw, path) as file:
+        if raw.seekable():  # a pipe can be read only once
+            file.buffer.seek(MAX_TABLE_BYTES)
+            if file.buffer.read(1):
+                raise table_too_large(str(path))
+            file.seek(0)
+        (data,) = _read_parts(file, str(path), blocks_a_part=None)
+    return data
+
+
+def stream_delimited(path: Path) -> Iterator[Dataset]:
+    with ExitStack() as stack:
+        raw: IO[bytes] = stack.enter_context(path.open("rb"))
+        if not raw.seekable():
+            pipe, raw = raw, stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(pipe, raw)
+            raw.seek(0)
+        yield from _read_parts(stack.enter_context(_as_text(raw, path)), str(path), BLOCKS_A_PART)
+
+
+@contextmanager
+def _as_text(raw: IO[bytes], path: Path) -> Iterator[io.TextIOWrapper]:
+    unpacked: Any = gzip.GzipFile(fileobj=raw, mode="rb") if path.suffix.lower() == ".gz" else raw
     try:
-        if path.is_file():  # a pipe can be read only once
-            with opener(path, "rb") as raw:
-                raw.seek(MAX_TABLE_BYTES)
-                if raw.read(1):
-                    raise table_too_large(str(path))
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            return _read_lines(file, str(path))
+        with io.TextIOWrapper(unpacked, encoding="utf-8-sig") as file:
+            yield file
     except UnicodeDecodeError:
         raise _not_text(str(path)) from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise TerekError(f"{path} is damaged or is not a gzip file. Copy it again.") from None
 
 
-def _read_lines(lines: Iterator[str], name: str) -> Dataset:
-    head = list(islice(lines, HEAD_ROWS))
+def _lines(file: IO[str], name: str) -> Iterator[str]:
+    while line := file.readline(MAX_LINE_LENGTH + 1):
+        if len(line) > MAX_LINE_LENGTH:
+            raise TerekError(
+                f"{name} has a line of more than {MAX_LINE_LENGTH:,} characters, the limit for a "
+                "row of a table. Give one sample a line."
+            )
+        yield line
+
+
+def _read_parts(file: IO[str], name: str, blocks_a_part: int | None) -> Iterator[Dataset]:
+    head = list(islice(_lines(file, name), HEAD_ROWS))
     if any("\0" in line for line in head):
         raise _not_text(name)
     if head and _OTHER_FORMATS.match(head[0]):
@@ -54,14 +88,20 @@ def _read_lines(lines: Iterator[str], name: str) -> Dataset:
         separator, head[0] = declared[1], "\n"
     else:
         separator = _find_separator(head)
-    rows = _rows(chain(head, lines), separator, name)
+
+    def passes() -> Iterator[Iterator[Row]]:
+        yield _rows(chain(head, _lines(file, name)), separator, name)
+        file.seek(0)
+        yield _rows(chain(head, islice(_lines(file, name), len(head), None)), separator, name)
+
     # Semicolons are what spreadsheets write where the comma is the decimal mark.
-    data = read_table(rows, name, "line", usual_mark=None if separator == ";" else ".")
-    if data.table.shape[1] == 1 and re.search("[,;\t].*[,;\t]", data.table.columns[0]):
-        raise TerekError(
-            f"{name} has each whole row in one cell. Split it into columns and save it again."
-        )
-    return data
+    usual_mark = None if separator == ";" else "."
+    for data in read_table(passes(), name, "line", usual_mark, blocks_a_part):
+        if data.table.shape[1] == 1 and re.search("[,;\t].*[,;\t]", data.table.columns[0]):
+            raise TerekError(
+                f"{name} has each whole row in one cell. Split it into columns and save it again."
+            )
+        yield data
 
 
 def _not_text(name: str) -> TerekError:

@@ -6,6 +6,7 @@ MAX_TABLE_BYTES = 250_000_000  # unpacked
 MAX_ARCHIVE_VALUES = 250_000_000  # 2 GB as float64
 MAX_FILE_BYTES = 500_000_000  # an IDX file or a recording, unpacked
 MAX_COLUMNS = 20_000
+MAX_LINE_LENGTH = 10_000_000
 
 
 def table_too_large(name: str) -> TerekError:

@@ -1,11 +1,12 @@
 """Choose the reader for a source of data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from terek.data.builtin import BUILT_IN_NAMES, load_built_in
 from terek.data.dataset import Dataset
-from terek.data.delimited import read_delimited
+from terek.data.delimited import read_delimited, stream_delimited
 from terek.data.folders import Folder
 from terek.data.gestures import GESTURE_NAME, read_gestures
 from terek.data.idx import IDX_NAME, read_idx
@@ -30,21 +31,40 @@ def load_data(source: str | Path | EventSet) -> Dataset:
     """Read any source that docs/data.md lists. A file wins over a built-in name."""
     if not isinstance(source, str | Path):
         return from_tonic(source)
-    if str(source).startswith(PREFIX):
-        return load_tonic(str(source))
-    path = Path(source)
-    built_in = str(source).lower().replace("_", "-")
+    with _reading(source):
+        return _reader_for(source)(Path(source))
+
+
+def stream_data(source: str | Path | EventSet) -> Iterator[Dataset]:
+    """Yield the rows of `load_data(source).test_part()`, in order and in parts.
+
+    A text table may have any length, and is never held whole. It is checked to its end before
+    the first part is yielded. Other sources come as one part.
+    """
+    if isinstance(source, str | Path):
+        with _reading(source):
+            if _reader_for(source) is read_delimited:
+                yield from stream_delimited(Path(source))
+                return
+    yield load_data(source).test_part()
+
+
+@contextmanager
+def _reading(source: str | Path) -> Iterator[None]:
     try:
-        if built_in in BUILT_IN_NAMES and not path.is_file():
-            return load_built_in(built_in)
-        return _reader_for(path)(path)
+        yield
     except OSError as error:
         raise TerekError(
-            f"Cannot read {path}: {error.strerror or error}. Check the path and its permissions."
+            f"Cannot read {source}: {error.strerror or error}. Check the path and its permissions."
         ) from None
 
 
-def _reader_for(path: Path) -> Callable[[Path], Dataset]:
+def _reader_for(source: str | Path) -> Callable[[Path], Dataset]:
+    path, built_in = Path(source), str(source).lower().replace("_", "-")
+    if str(source).startswith(PREFIX):
+        return lambda _: load_tonic(str(source))
+    if built_in in BUILT_IN_NAMES and not path.is_file():
+        return lambda _: load_built_in(built_in)
     if not path.exists():
         raise TerekError(
             f"There is no file {path}. Give {_KINDS}, or one of: {', '.join(BUILT_IN_NAMES)}."

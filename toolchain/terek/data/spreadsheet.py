@@ -42,7 +42,7 @@ def read_spreadsheet(path: Path) -> Dataset:
                 f"{path} is damaged, has a password or is not an .xlsx workbook. "
                 "Save it again as .xlsx or CSV."
             ) from None
-    data = read_table(_padded(rows), str(path), "row", usual_mark=".")
+    (data,) = read_table(iter([_padded(rows)]), str(path), "row", usual_mark=".")
     data_rows = set(np.asarray(data.row_numbers).tolist())
     for cells, fault in false_gaps:
         if openpyxl.utils.range_boundaries(cells)[1] in data_rows:

@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from terek.data.cells import is_word
-from terek.data.columns import Cells, Column, as_cells, first_doubtful, read_column
+from terek.data.columns import Cells, as_cells, read_column
 from terek.data.dataset import Dataset
 from terek.data.layout import Layout
 from terek.data.limits import check_width
 from terek.data.rows import Row
+from terek.data.survey import Survey, choose_marks, name_columns
 from terek_sim.errors import TerekError
 
 HEAD_ROWS = 120
@@ -21,14 +21,27 @@ _FOOTER_ROWS = 20
 _CELLS_PER_BLOCK = 50_000
 
 
-def read_table(rows: Iterable[Row], name: str, row_noun: str, usual_mark: str | None) -> Dataset:
-    """Read the table in `rows`.
+class _Part(NamedTuple):
+    row_numbers: NDArray[np.int64]
+    columns: dict[int, Cells]
 
-    `usual_mark` is the decimal mark that this kind of file has when nothing shows otherwise, or
-    None if either is likely.
+
+def read_table(
+    passes: Iterator[Iterable[Row]],
+    name: str,
+    row_noun: str,
+    usual_mark: str | None,
+    blocks_a_part: int | None = None,
+) -> Iterator[Dataset]:
+    """Yield a table in parts, by default in one.
+
+    `passes` yields the same rows up to twice: a column's last cell can change how its first is
+    read, so a table of several parts is surveyed to its end before any is yielded. `usual_mark`
+    is the decimal mark that this kind of file has when nothing shows otherwise, or None if either
+    is likely.
     """
     place = f"{name}, {row_noun}"
-    rows = (row for row in rows if not row.is_blank())
+    rows = (row for row in next(passes) if not row.is_blank())
     head = []
     for row in islice(rows, HEAD_ROWS):
         check_width(row.extent(), name)
@@ -36,18 +49,37 @@ def read_table(rows: Iterable[Row], name: str, row_noun: str, usual_mark: str | 
     if not head:
         raise TerekError(f"{name} is empty. It needs a header and one row for each sample.")
     layout = Layout(head, place)
-    body = chain(head[layout.first_data :], rows)
-    row_numbers, cells = _gather(_blocks(body, layout), layout, place)
-    if not len(row_numbers):
+
+    def parts_of(rows: Iterator[Row]) -> Iterator[_Part]:
+        blocks = filter(None, _blocks(islice(rows, layout.first_data, None), layout))
+        for first in blocks:
+            others = islice(blocks, blocks_a_part and blocks_a_part - 1)
+            yield _gather(chain([first], others), layout.width, place)
+
+    surveys = [Survey(given) for given in layout.names or [None] * layout.width]
+    parts: Iterable[_Part] | None = None
+    for part in parts_of(chain(head, rows)):
+        for position, survey in enumerate(surveys):
+            survey.add(part.columns[position], part.row_numbers)
+        parts = [part] if parts is None else []
+    if parts is None:
         raise TerekError(f"{name} has no rows of data. Add one row for each sample.")
-    named = _name_columns(cells, layout, row_numbers, place)
-    columns = _read_columns(named, usual_mark, row_numbers, place)
-    return replace(
-        Dataset.from_columns(columns, name),
-        row_numbers=row_numbers,
-        row_noun=row_noun,
-        unnamed=len(columns) if layout.header is None else 0,
-    )
+    positions = name_columns(surveys, layout.header, place)
+    named = {column: surveys[position] for column, position in positions.items()}
+    marks = choose_marks(named, usual_mark, place)
+    for row_numbers, cells in parts or parts_of(row for row in next(passes) if not row.is_blank()):
+        try:
+            # Each column's text is freed as it is read, so that the table is never held twice.
+            columns = {key: read_column(cells.pop(at), marks[key]) for key, at in positions.items()}
+        except ValueError:
+            raise TerekError(f"{name} changed while it was being read. Try again.") from None
+        yield replace(
+            Dataset.from_columns(columns, name),
+            row_numbers=row_numbers,
+            row_noun=row_noun,
+            mixed=frozenset(column for column, survey in named.items() if survey.notation.is_mixed),
+            unnamed=len(columns) if layout.header is None else 0,
+        )
 
 
 def _blocks(rows: Iterator[Row], layout: Layout) -> Iterator[list[Row]]:
@@ -62,10 +94,7 @@ def _blocks(rows: Iterator[Row], layout: Layout) -> Iterator[list[Row]]:
     yield held[: len(held) - layout.count_footers(held)]
 
 
-def _gather(
-    blocks: Iterable[list[Row]], layout: Layout, place: str
-) -> tuple[NDArray[np.int64], list[Cells]]:
-    width = layout.width
+def _gather(blocks: Iterable[list[Row]], width: int, place: str) -> _Part:
     numbers: list[NDArray[np.int64]] = []
     pieces: list[list[Cells]] = [[] for _ in range(width)]
     for block in blocks:
@@ -77,8 +106,8 @@ def _gather(
         for column, piece in enumerate(pieces):
             piece.append(cells[:, column].copy())
     # Each column's pieces are freed as it is joined, so that the table is never held twice.
-    columns: list[Any] = [np.concatenate(pieces.pop(0)) for _ in range(width)]
-    return np.concatenate(numbers), columns
+    columns = {position: np.concatenate(pieces.pop(0)) for position in range(width)}
+    return _Part(np.concatenate(numbers), columns)
 
 
 def _fitted(row: Row, width: int, place: str) -> list[str]:
@@ -94,65 +123,3 @@ def _fitted(row: Row, width: int, place: str) -> list[str]:
             "and put quotes round any cell that holds a separator."
         )
     return row.cells[:width]
-
-
-def _name_columns(
-    columns: list[Cells], layout: Layout, row_numbers: NDArray[np.int64], place: str
-) -> dict[str, Cells]:
-    """Pair columns with names, leaving out empty margins and row indexes. Empties `columns`."""
-    named: dict[str, Cells] = {}
-    for position, name in enumerate(layout.names or [""] * layout.width, 1):
-        cells = columns.pop(0)
-        if not name and (cells == "").all():
-            continue
-        if layout.header is None:
-            name = f"x{len(named)}"
-        elif name in named:
-            raise TerekError(
-                f"In {place} {layout.header.number} names two columns {name!r}. Rename one of them."
-            )
-        elif not name:
-            if not named and _is_index(cells):
-                continue
-            row = int((cells != "").argmax())
-            raise TerekError(
-                f"In {place} {row_numbers[row]} has {cells[row][:60]!r} in column {position}, "
-                f"which has no name in the header. Name the column or remove it."
-            )
-        named[name] = cells
-    return named
-
-
-def _is_index(cells: Cells) -> bool:
-    if np.strings.isdigit(cells).all():
-        return True
-    return is_word(cells[0]) and len(set(cells)) == len(cells)
-
-
-def _read_columns(
-    named: dict[str, Cells], usual_mark: str | None, row_numbers: NDArray[np.int64], place: str
-) -> dict[str, Column]:
-    """Read each column, and settle numbers such as 1.234 by what the other columns show."""
-    columns: dict[str, Column] = {}
-    doubtful: dict[str, tuple[Cells, int]] = {}
-    for name in list(named):
-        cells = named.pop(name)
-        columns[name] = read_column(cells)
-        if len(columns[name].marks) == 2 and (row := first_doubtful(cells)) is not None:
-            doubtful[name] = cells, row
-    shown = {column.marks for column in columns.values() if len(column.marks) == 1}
-    for name, (cells, row) in doubtful.items():
-        cell = cells[row]
-        if usual_mark and usual_mark in cell and (not shown or usual_mark in shown):
-            mark = usual_mark
-        elif len(shown) == 1:
-            (mark,) = shown
-        else:
-            whole = cell.replace(",", "").replace(".", "")
-            raise TerekError(
-                f"In {place} {row_numbers[row]}, column {name!r}: {cell!r} could be a decimal "
-                f"fraction or the whole number {whole}. Write {cell}0 for the fraction, or save "
-                "the file without thousands separators."
-            )
-        columns[name] = read_column(cells, mark)
-    return columns
