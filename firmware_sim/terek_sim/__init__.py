@@ -3,6 +3,7 @@
 from terek_sim.device import Device, Reply
 from terek_sim.engine import Simulation, count_fires, record_fires
 from terek_sim.errors import TerekError, look_up
+from terek_sim.faults import Fault
 from terek_sim.hazards import Hazard, ReceiveOverflowHazard, UnsafeClearHazard
 from terek_sim.netlist import MAX_INPUT, NO_LEAK, Netlist
 from terek_sim.target import CASPIAN, TARGETS, UCASPIAN, Board, Target, get_target
@@ -16,6 +17,7 @@ __all__ = [
     "UCASPIAN",
     "Board",
     "Device",
+    "Fault",
     "Hazard",
     "Netlist",
     "ReceiveOverflowHazard",

@@ -1,6 +1,7 @@
 """The bytes that a host and μCaspian exchange. docs/device.md has the table of packets."""
 
 import struct
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -26,10 +27,19 @@ FIRE = 0x80
 MAX_RUN = 255
 """The most steps that one packet can ask for."""
 
+FIRE_COUNTER = range(1, 5)
+ACCUMULATION_COUNTER = range(5, 9)
+UNUSED_COUNTERS = range(13, 128)
+"""Addresses for READ_COUNTER, high byte first."""
+
 FINISH_ANY_PACKET = bytes([NOTHING] * 6)
 
 CLEAR_SAFELY = bytes([CLEAR_ACTIVITY] * 2)
 """A single clear can leave delayed fires behind (E2)."""
+
+
+def counter_reads(addresses: Iterable[int]) -> bytes:
+    return b"".join(bytes([READ_COUNTER, address]) for address in addresses)
 
 
 def load_packets(netlist: Netlist) -> list[bytes]:

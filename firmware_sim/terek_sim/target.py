@@ -12,6 +12,14 @@ class Board:
     clock_hz: int
     baud: int
     buffer_bytes: int
+    group_size: int
+    """Neurons with neighbouring addresses are updated together, if any of them received charge."""
+    usb_id: tuple[int, int]
+
+    @property
+    def window_bytes(self) -> int:
+        """The most bytes that a host may leave unanswered (E7)."""
+        return self.buffer_bytes - 1
 
     @property
     def cycles_per_byte(self) -> int:
@@ -54,7 +62,13 @@ UCASPIAN = Target(
     max_leak=-1,
     min_charge=-32768,
     max_step_sum=32767,
-    board=Board(clock_hz=24_000_000, baud=3_000_000, buffer_bytes=1024),
+    board=Board(
+        clock_hz=24_000_000,
+        baud=3_000_000,
+        buffer_bytes=1024,
+        group_size=16,
+        usb_id=(0x0403, 0x6014),
+    ),
 )
 
 CASPIAN = Target(

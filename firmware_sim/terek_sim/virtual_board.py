@@ -2,147 +2,27 @@
 
 import contextlib
 import logging
-import os
+import random
 import select
-import socket
-import struct
-import sys
 import threading
 import time
-from typing import Protocol, Self
+from collections.abc import Sequence
+from typing import Self
 
+from terek_sim import packets
 from terek_sim.device import Device
-from terek_sim.errors import TerekError, look_up
+from terek_sim.faults import RESET_SECONDS, Fault, Wire
 from terek_sim.hazards import Hazard
+from terek_sim.netlist import Netlist
 from terek_sim.target import UCASPIAN, Target
-
-if sys.platform != "win32":
-    import fcntl
-    import termios
-    import tty
+from terek_sim.transports import READ_BYTES, open_transport
 
 _log = logging.getLogger(__name__)
 
-_READ_BYTES = 1 << 16
 _MAX_QUEUED_BYTES = 1 << 16  # beyond this the host's write waits, as it does for a real wire
 _MAX_UNREAD_REPLY_BYTES = 1 << 20
 _POLL_SECONDS = 0.05
-_MAX_RESET_SECONDS = 2.8  # a real board's time in reset
-
-
-class _Transport(Protocol):
-    """The board's end of a port. No method blocks."""
-
-    port: str
-    unread_reply: bytearray
-    """What the OS had no room for yet."""
-
-    def fileno(self) -> int: ...
-    def read(self) -> bytes: ...
-    def write(self, data: bytes) -> int: ...
-    def close(self) -> None: ...
-
-
-class _Pty:
-    def __init__(self) -> None:
-        if sys.platform == "win32":
-            raise OSError("this system has no pseudo-terminals")
-        # Holding the host's end open keeps it raw, and the port alive, between clients.
-        self._board_end, self._host_end = os.openpty()
-        tty.setraw(self._host_end)
-        os.set_blocking(self._board_end, False)
-        # Packet mode tells us when a host discards its input, as pyserial does on opening.
-        fcntl.ioctl(self._board_end, termios.TIOCPKT, struct.pack("i", 1))
-        self.port = os.ttyname(self._host_end)
-        self.unread_reply = bytearray()
-
-    def fileno(self) -> int:
-        return self._board_end
-
-    def read(self) -> bytes:
-        data = bytearray()
-        with contextlib.suppress(BlockingIOError):
-            while len(data) < _READ_BYTES and (packet := os.read(self._board_end, _READ_BYTES)):
-                if packet[0] & termios.TIOCPKT_FLUSHREAD:
-                    self.unread_reply.clear()
-                data += packet[1:]
-        return bytes(data)
-
-    def write(self, data: bytes) -> int:
-        try:
-            return os.write(self._board_end, data)
-        except BlockingIOError:
-            return 0
-
-    def close(self) -> None:
-        os.close(self._board_end)
-        os.close(self._host_end)
-
-
-class _Socket:
-    def __init__(self) -> None:
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self._listener.setblocking(False)
-        self._client: socket.socket | None = None
-        self.port = f"socket://127.0.0.1:{self._listener.getsockname()[1]}"
-        self.unread_reply = bytearray()
-
-    def fileno(self) -> int:
-        return (self._client or self._listener).fileno()
-
-    def read(self) -> bytes:
-        try:
-            if self._client is None:
-                self._client, _ = self._listener.accept()
-                self._client.setblocking(False)
-                self._client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            if data := self._client.recv(_READ_BYTES):
-                return data
-        except BlockingIOError:
-            return b""
-        except ConnectionError:
-            pass
-        self._hang_up()
-        return b""
-
-    def write(self, data: bytes) -> int:
-        if self._client is not None:
-            try:
-                return self._client.send(data)
-            except BlockingIOError:
-                return 0
-            except ConnectionError:
-                pass  # `read` hangs up, once it has all that the client sent
-        return len(data)
-
-    def close(self) -> None:
-        self._hang_up()
-        self._listener.close()
-
-    def _hang_up(self) -> None:
-        if self._client is not None:
-            self._client.close()
-        self._client = None
-        self.unread_reply.clear()
-
-
-def _open_transport(name: str | None) -> _Transport:
-    if name is None:
-        with contextlib.suppress(TerekError):
-            return _open_transport("pty")
-        name = "socket"
-    kinds: dict[str, type[_Transport]] = {"pty": _Pty, "socket": _Socket}
-    try:
-        return look_up("transport", name, kinds)()
-    except OSError as error:
-        other = "socket" if name == "pty" else "pty"
-        raise TerekError(
-            f"Cannot open a {name} for the virtual board: {error}. Try the transport {other!r}."
-        ) from error
-
-
-def _becomes_ready(readers: list[_Transport], writers: list[_Transport]) -> bool:
-    return any(select.select(readers, writers, [], _POLL_SECONDS))
+_USB_PACKET_BYTES = 510
 
 
 class VirtualBoard:
@@ -150,17 +30,28 @@ class VirtualBoard:
 
     Open `port` with pyserial's `serial_for_url`. Clients take turns, and the network stays
     loaded between them. `transport` is "pty" or "socket"; the default is a pty if there are any.
+    With a `latency_timer`, in seconds, replies wait that long unless they fill a USB packet.
 
     On a hazard the board logs it, drops the rest of the host's burst, comes back freshly powered
     and then adds the hazard to `hazards`.
     """
 
-    def __init__(self, transport: str | None = None, target: str | Target = UCASPIAN) -> None:
+    def __init__(
+        self,
+        transport: str | None = None,
+        target: str | Target = UCASPIAN,
+        *,
+        faults: Sequence[Fault] = (),
+        latency_timer: float = 0.0,
+    ) -> None:
         self._device = Device("uart", target)
         self._device.exchange(b"")  # compile now, so that no host times out waiting for numba
-        self._transport = _open_transport(transport)
+        self._transport = open_transport(transport)
         self.port = self._transport.port
         self.hazards: list[Hazard] = []
+        self._at_start = [fault for fault in faults if fault.side == "start"]
+        self._wire_in, self._wire_out = Wire("in", faults), Wire("out", faults)
+        self._latency_timer, self._timer_ends = latency_timer, 0.0
         self._losing_replies = False
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="virtual board", daemon=True)
@@ -171,6 +62,10 @@ class VirtualBoard:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    @property
+    def faults_to_come(self) -> list[Fault]:
+        return [*self._at_start, *self._wire_in.pending, *self._wire_out.pending]
 
     def serve_forever(self) -> None:
         """Block until the board is closed, or until Ctrl-C."""
@@ -183,27 +78,53 @@ class VirtualBoard:
         self._thread.join()
 
     def _serve(self) -> None:
-        with contextlib.closing(self._transport) as transport:
+        with contextlib.closing(self._transport):
             while not self._closing.is_set():
-                writers = [transport] if transport.unread_reply else []
-                if self._device.idle and not _becomes_ready([transport], writers):
+                if self._device.idle and not self._wait_for_work():
                     continue
                 try:
                     self._take_turn()
                 except Hazard as hazard:
-                    self._reset(hazard)
+                    self._restart(hazard)
+
+    def _wait_for_work(self) -> bool:
+        port, is_held = [self._transport], not self._releasable_bytes()
+        wait = _POLL_SECONDS
+        if self._transport.unread_reply and is_held:
+            wait = min(max(self._timer_ends - time.monotonic(), 0), wait)
+        return any(select.select(port, [] if is_held else port, [], wait))
 
     def _take_turn(self) -> None:
         device, transport = self._device, self._transport
         if not device.idle:
-            self._queue_reply(device.advance())
+            for part in self._wire_out.carry(device.advance()):
+                if isinstance(part, bytes):
+                    self._queue_reply(part)
+                elif self._act(part):
+                    return
         # Read before writing. A new client then gets none of the last one's replies, and a host's
         # answer to a reply comes a whole slice later, when the step behind that reply is over.
         if device.unread_bytes < _MAX_QUEUED_BYTES and (data := transport.read()):
-            device.send(data)
-        if transport.unread_reply:
-            written = transport.write(bytes(transport.unread_reply[:_READ_BYTES]))
-            del transport.unread_reply[:written]
+            while self._at_start:
+                if self._act(self._at_start.pop(0)):
+                    return
+            for part in self._wire_in.carry(data):
+                if isinstance(part, bytes):
+                    device.send(part)
+                else:
+                    self._act(part)
+        self._release_replies()
+
+    def _releasable_bytes(self) -> int:
+        waiting = len(self._transport.unread_reply)
+        is_due = time.monotonic() >= self._timer_ends
+        return min(waiting if is_due else waiting - waiting % _USB_PACKET_BYTES, READ_BYTES)
+
+    def _release_replies(self) -> None:
+        if count := self._releasable_bytes():
+            unread = self._transport.unread_reply
+            del unread[: self._transport.write(bytes(unread[:count]))]
+            self._timer_ends = time.monotonic() + self._latency_timer
 
     def _queue_reply(self, reply: bytes) -> None:
         """The chip has no flow control, so what a host does not read in time is lost."""
@@ -216,12 +137,46 @@ class VirtualBoard:
             _log.warning("The host is not reading %s, so replies are being lost.", self.port)
         unread.extend(reply[:room])
 
-    def _reset(self, hazard: Hazard) -> None:
+    def _act(self, fault: Fault) -> bool:
+        """Act out a fault. Returns whether the bytes on their way are lost."""
+        if fault.kind == "leftovers":
+            self._device.send(_abandoned_work(int(fault.amount or 0)))
+            return False
+        self._release_replies()
+        if fault.kind.startswith("late"):
+            self._closing.wait(fault.seconds)
+            return False
+        if fault.kind == "disconnect":
+            self._closing.set()
+        else:
+            self._device = Device("uart", self._device.target)
+            self._ignore_host(fault.seconds, until_it_pauses=False)
+        return True
+
+    def _restart(self, hazard: Hazard) -> None:
         _log.error("%s The virtual board restarts, without its network.", hazard)
         # An empty device would answer the rest of the burst, and that could pass for a result.
-        deadline = time.monotonic() + _MAX_RESET_SECONDS
-        while time.monotonic() < deadline and not self._closing.is_set():
-            if not _becomes_ready([self._transport], []):
-                break
-            self._transport.read()
+        self._ignore_host(RESET_SECONDS, until_it_pauses=True)
         self.hazards.append(hazard.with_traceback(None))
+
+    def _ignore_host(self, seconds: float, until_it_pauses: bool) -> None:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline and not self._closing.is_set():
+            if select.select([self._transport], [], [], _POLL_SECONDS)[0]:
+                self._transport.read()
+            elif until_it_pauses:
+                return
+
+
+def _abandoned_work(seed: int) -> bytes:
+    """What an earlier program left in the buffer: a network, a long run, and half a packet."""
+    rng, ring = random.Random(seed), range(24)
+    netlist = Netlist.of(
+        [0] * len(ring),
+        [(neuron, rng.choice(ring), 1) for neuron in ring for _ in range(2)],
+        outputs=rng.sample(ring, 4),
+        delays=[rng.randrange(4) for _ in ring],
+    )
+    run = bytes([packets.INPUT, 1, packets.RUN, rng.randint(1, packets.MAX_RUN)])
+    load = packets.load_packets(netlist)
+    return b"".join(load) + run + rng.choice(load[1:])[: rng.randint(1, 4)]

@@ -3,7 +3,7 @@
 from terek.comparison import compare
 from terek.compiler import DoesNotFitError, compile
 from terek.control import play
-from terek.data import Dataset, load_data
+from terek.data import Dataset, from_tonic, load_data
 from terek.evaluation import Evaluation, evaluate
 from terek.formats import export, load
 from terek.image import Image
@@ -29,6 +29,7 @@ __all__ = [
     "evaluate",
     "export",
     "flash",
+    "from_tonic",
     "load",
     "load_data",
     "play",

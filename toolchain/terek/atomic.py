@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,7 @@ def write_atomically(path: str | Path, content: bytes) -> None:
 
 
 @contextmanager
-def replacing(path: str | Path) -> Iterator[BinaryIO]:
+def replacing(path: str | Path, keep_unfinished_as: Path | None = None) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends without an exception."""
     given = Path(path)
     try:
@@ -34,6 +35,10 @@ def replacing(path: str | Path) -> Iterator[BinaryIO]:
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(destination)
+        except (TerekError, KeyboardInterrupt):
+            if keep_unfinished_as and draft.stat().st_size:
+                shutil.move(draft, keep_unfinished_as)
+            raise
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:

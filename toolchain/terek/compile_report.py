@@ -21,11 +21,21 @@ class Cost:
 
     bytes_sent: float
     bytes_received: float
-    core_cycles: float
-    """With a link that takes no time."""
+    parts: Mapping[str, float]
+    """The cycles that "link in", "core" and "link out" would each take alone."""
     cycles: float
-    """Streamed over the board's link, where sending, stepping and replying overlap."""
+    """Streamed over the board's link, where those three overlap."""
     inferences_per_second: float
+    latency_seconds: float
+    """From the first byte of a lone sample to the last of its reply, without USB's delays."""
+
+    @property
+    def limit(self) -> str:
+        return max(self.parts, key=self.parts.__getitem__)
+
+    def rate_with_latency_timer(self, seconds: float, window_bytes: int) -> float:
+        """The rate if replies reach the host that seldom, so that it sends one window each time."""
+        return min(self.inferences_per_second, window_bytes / seconds / self.bytes_sent)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Score a model or an image on labelled data."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -33,9 +34,9 @@ class Evaluation:
     def scores(self) -> dict[str, float]:
         return self.predictions.task.scores(self.predictions.answers, self.truth)
 
-    def summary(self) -> dict[str, float | int | str]:
+    def summary(self) -> dict[str, Any]:
         """The figures that `terek eval --json` prints."""
-        summary: dict[str, float | int | str] = {
+        summary: dict[str, Any] = {
             "samples": len(self.rows),
             **self.scores,
             "silent": int(self.predictions.silent.sum()),
@@ -49,7 +50,9 @@ class Evaluation:
         return summary | (vars(self.cost) if self.cost else {})
 
 
-def evaluate(subject: Model | Image, data: Data, port: str | None = None) -> Evaluation:
+def evaluate(
+    subject: Model | Image, data: Data, port: str | None = None, *, verify: bool = True
+) -> Evaluation:
     """Score the test part of `data`, or all of it if it has no split. With a port, on a board."""
     model = model_of(subject)
     rows = labelled_rows(model.dataset(data).test_part(), model.task)
@@ -57,7 +60,7 @@ def evaluate(subject: Model | Image, data: Data, port: str | None = None) -> Eva
     if port is None:
         predictions = subject.predict(rows)
     elif isinstance(subject, Image):
-        with flash(subject, port) as session:
+        with flash(subject, port, verify=verify) as session:
             predictions = session.run(rows)
     else:
         raise TerekError("Only an image runs on a board. Compile the model first.")

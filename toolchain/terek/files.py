@@ -17,7 +17,7 @@ from terek.atomic import write_atomically
 from terek.codes import DirectCode, RampCode, SpikeCode
 from terek.compile_report import CompileReport, Cost, Stage
 from terek.encoder import Category, FeatureEncoder, Number, Patch
-from terek.image import Aggregator, Image, Program, SelfTest
+from terek.image import Aggregator, Framing, Image, Program, SelfTest
 from terek.member import Member, Populations, SpikeTotals, ValueScale
 from terek.model import Model
 from terek.networks import diehl_cook, graph, risp, sefron, srm
@@ -46,6 +46,7 @@ _CLASSES: dict[str, type] = {
     "cost": Cost,
     "direct code": DirectCode,
     "encoder": FeatureEncoder,
+    "framing": Framing,
     "image": Image,
     "integer readout": IntegerReadout,
     "member": Member,

@@ -22,6 +22,18 @@ SIGNAL = -1
 """In place of an input channel: the host sends a charge of 1 at the start of each run."""
 
 
+@dataclass(frozen=True)
+class Framing:
+    """How the host runs one sample after another. The defaults suit any network."""
+
+    spare_steps: int = 1
+    """Run after the last one that counts, whose fires a clear would otherwise cut off (E1)."""
+    clears: int = 2
+    """One is enough only if it cannot meet a running step of a network with delays (E2)."""
+    merges_steps: bool = False
+    """Whether steps without input share a run packet with the step before."""
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
     """One load of the device."""
@@ -33,6 +45,7 @@ class Program:
     member_outputs: Integers
     """The addresses of the members' outputs, reported or not."""
     steps: int
+    framing: Framing = Framing()
 
     @property
     def load_stream(self) -> bytes:
@@ -48,6 +61,11 @@ class Program:
         """What the device would report for the model's inputs, from the fast engine."""
         return record_fires(self.netlist, self.feed(inputs), self.steps)
 
+    def run_watching_all(self, inputs: Inputs) -> Fires:
+        """The fires of every neuron, by address."""
+        everyone = np.arange(self.netlist.neuron_count, dtype=np.int32)
+        return replace(self, netlist=replace(self.netlist, outputs=everyone)).run(inputs)
+
 
 Execute = Callable[[Program, Inputs], Fires]
 """Whatever runs a program: the fast engine, the cycle-exact device or a board."""
@@ -62,6 +80,8 @@ class Aggregator:
 
     readout: IntegerReadout
     last_step: int
+    quiet_step: int
+    """From this step on, no neuron of the image receives anything."""
     start: int = 0
     """A value's first ramp starts in this step, and each later one a step after the last digit."""
     strides: tuple[int, ...] = ()

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from terek.arrays import Fires, Floats, Inputs, Integers
 from terek.codes import DirectCode
-from terek.data import Dataset, load_data
+from terek.data import Dataset, EventSet, load_data
 from terek.encoder import Encoder, FeatureEncoder, Number
 from terek.member import Member, Populations, SpikeTotals
 from terek.predictions import Predictions
@@ -24,7 +24,7 @@ from terek.readout.method import DECODERS, Counts, Readout, member_values, run_t
 from terek.tasks import UNKNOWN_CLASS, Classification, Task, labelled_rows
 from terek_sim import MAX_INPUT, Netlist, TerekError, look_up
 
-Data = Dataset | pd.DataFrame | ArrayLike | Path
+Data = Dataset | EventSet | pd.DataFrame | ArrayLike | Path
 """A data set, a table, an array with the training columns in order, a path or a built-in name."""
 
 Runner = Callable[[Inputs], Fires]
@@ -270,7 +270,7 @@ class Model:
 
 
 def as_dataset(data: Data, may_be_empty: bool = False) -> Dataset:
-    if isinstance(data, str | Path):
+    if isinstance(data, str | Path | EventSet):
         data = load_data(data)
     elif not isinstance(data, Dataset):
         data = Dataset.of(data)

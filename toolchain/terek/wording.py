@@ -9,6 +9,7 @@ from terek.files import model_of
 from terek.image import Image
 from terek.model import Model
 from terek.tasks import UNKNOWN_CLASS, Classification, Task
+from terek_sim import Board
 
 Fact = tuple[str, str]
 Table = tuple[list[str], list[list[str]]]
@@ -52,6 +53,8 @@ def image_facts(image: Image) -> Iterator[Fact]:
     yield "aggregation", f"on the {image.aggregate}: {report.reason}"
     if report.agreement is not None:
         yield "rounding", f"agrees with the unrounded read-out on {report.agreement:.1%} of rows"
+    if target.board and (cost := report.costs.get(image.aggregate)):
+        yield from _speed(cost, target.board)
     checker = "cycle-exact device" if target.board else "fast engine"
     yield "checked", f"{report.checked_samples} samples on the {checker}, against the model"
 
@@ -69,7 +72,8 @@ def evaluation_facts(evaluation: Evaluation) -> Iterator[Fact]:
     if cost := evaluation.cost:
         traffic = f"{cost.bytes_sent:.1f} bytes sent, {cost.bytes_received:.1f} received"
         yield "an inference", f"{traffic}, {cost.cycles:,.0f} cycles"
-        yield "rate", f"{cost.inferences_per_second:,.0f} inferences a second (simulated)"
+        if isinstance(subject, Image) and subject.target.board:
+            yield from _speed(cost, subject.target.board)
 
 
 def caveats(evaluation: Evaluation) -> Iterator[str]:
@@ -131,6 +135,14 @@ def comparison_tables(results: Sequence[DecoderResult], task: Task) -> list[Tabl
         ([name, *results[0].combiners, "mean member", *members], scores),
         (["decoder", "divergence", "ensemble loss", "= mean member loss", "- ambiguity"], losses),
     ]
+
+
+def _speed(cost: Cost, board: Board) -> Iterator[Fact]:
+    quick, usual = (cost.rate_with_latency_timer(ms / 1000, board.window_bytes) for ms in (1, 16))
+    yield "latency", f"{cost.latency_seconds * 1000:.2f} ms (simulated)"
+    yield "rate", f"{quick:,.0f} inferences a second (simulated), limited by the {cost.limit}"
+    if usual < quick:
+        yield "", f"{usual:,.0f} if the USB latency timer stays at 16 ms"
 
 
 def _occupancy(image: Image) -> Iterator[Fact]:

@@ -1,4 +1,4 @@
-"""terek board and terek flash"""
+"""terek board, terek flash and terek ports"""
 
 import contextlib
 
@@ -9,11 +9,28 @@ from terek_cli import options, show
 
 @click.command()
 @click.option("--transport", metavar="pty|socket", help="[default: a pty, if the system has them]")
-def board(transport: str | None) -> None:
+@click.option(
+    "--fault",
+    "faults",
+    metavar="KIND[@BYTE][:AMOUNT]",
+    multiple=True,
+    help="drop-in, drop-out, corrupt-in, corrupt-out, late-in, late-out, reset, disconnect, "
+    "power-up or leftovers.",
+)
+@click.option(
+    "--latency-timer",
+    metavar="MS",
+    type=click.IntRange(0, 255),
+    default=0,
+    help="Hold replies back as a USB bridge does; FTDI's default is 16.",
+)
+def board(transport: str | None, faults: tuple[str, ...], latency_timer: int) -> None:
     """Start a virtual board and print its port. Ctrl-C stops it."""
-    from terek_sim import VirtualBoard
+    from terek_sim import Fault, VirtualBoard
 
-    with VirtualBoard(transport) as virtual, contextlib.suppress(KeyboardInterrupt):
+    planned = [Fault.parse(fault) for fault in faults]
+    virtual = VirtualBoard(transport, faults=planned, latency_timer=latency_timer / 1000)
+    with virtual, contextlib.suppress(KeyboardInterrupt):
         click.echo(virtual.port)
         virtual.serve_forever()
 
@@ -37,4 +54,25 @@ def flash(file: str, port: str, as_json: bool) -> None:
         click.echo(
             f"Loaded {sizes['neurons']} neurons and {sizes['synapses']} synapses onto {port}. "
             f"The self-test's {samples} samples came back right."
+        )
+
+
+@click.command()
+@options.as_json
+def ports(as_json: bool) -> None:
+    """List the serial ports that have a board's USB id."""
+    from terek.runtime.link import find_ports
+    from terek_sim import UCASPIAN
+
+    assert UCASPIAN.board is not None
+    found = find_ports(UCASPIAN.board)
+    if as_json:
+        show.as_json({"ports": [port._asdict() for port in found]})
+    elif found:
+        show.facts((port.port, f"{port.description} {port.serial_number or ''}") for port in found)
+    else:
+        vendor, product = UCASPIAN.board.usb_id
+        show.note(
+            f"No port has the USB id {vendor:04x}:{product:04x}. Plug the board in, or replug it "
+            "if you have just programmed it. 'terek board' starts a virtual one."
         )

@@ -27,6 +27,9 @@ from terek_cli.inspecting import image_summary, show_image
 @click.option(
     "--max-loss", type=float, metavar="POINTS", help="The most that fitting may cost. [default: 2]"
 )
+@click.option(
+    "-O", "level", type=click.IntRange(0, 1), default=1, help="-O0 turns off the tuning for speed."
+)
 @options.foreign
 @options.as_json
 def compile_(
@@ -35,6 +38,7 @@ def compile_(
     data: str | None,
     test_size: float | None,
     seed: int | None,
+    level: int,
     as_json: bool,
     **chosen: Any,
 ) -> None:
@@ -49,7 +53,7 @@ def compile_(
     foreign = options.take_foreign(chosen)
     model = terek.Model.join([model_of(terek.load(file, data=data, **foreign)) for file in files])
     rows = None if data is None else options.load_for(model, data, test_size, seed)
-    image = terek.compile(model, data=rows, **options.given(chosen))
+    image = terek.compile(model, data=rows, optimise=bool(level), **options.given(chosen))
     image.save(output)
     if as_json:
         show.as_json({"image": str(output), **image_summary(image)})

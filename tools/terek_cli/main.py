@@ -51,6 +51,7 @@ for command in (
     training.train,
     compiling.compile_,
     board.board,
+    board.ports,
     board.flash,
     running.infer,
     running.eval_,

@@ -38,6 +38,10 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON o
 
 port = click.option("--port", metavar="PORT", help="Run on this board, not on the fast engine.")
 
+verify = click.option(
+    "--verify/--no-verify", default=True, help="Check the board's replies against the fast engine."
+)
+
 test_size = click.option(
     "--test-size", type=float, metavar="SHARE", help="Hold out this share of the rows, such as 0.3."
 )

@@ -1,6 +1,8 @@
 """The commands that run a network: infer, eval, control and sim."""
 
 import contextlib
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from terek_cli import options, show
 @click.argument("file", metavar="IMAGE")
 @click.argument("data")
 @options.port
+@options.verify
 @options.output("CSV", required=False)
 @options.split
 @options.readout
@@ -21,6 +24,7 @@ def infer(
     file: str,
     data: str,
     port: str | None,
+    verify: bool,
     output: Path | None,
     test_size: float | None,
     seed: int | None,
@@ -29,32 +33,32 @@ def infer(
 ) -> None:
     """Predict each row of DATA, or of its test part if it has a split."""
     import terek
-    from terek.atomic import replacing
     from terek.formats import load_image
+    from terek.predictions import write_csv
 
     options.check_output(output, file, data)
     image = load_image(file).with_readout(**readout)
-    rows = options.load_for(image.model, data, test_size, seed).test_part()
+    parts = [options.load_for(image.model, data, test_size, seed).test_part()]
     if image.aggregator and image.model.has_probabilities:
         show.note("The chip returns only the class. For probabilities, compile --aggregate host.")
-    with contextlib.ExitStack() as stack:
-        file_out = stack.enter_context(replacing(output)) if output else None
-        source = stack.enter_context(terek.flash(image, port)) if port else None
-        batches = source.run_batches(rows) if source else image.predict_batches(rows)
+    with terek.flash(image, port, verify=verify) if port else contextlib.nullcontext() as session:
+        predict = session.run_batches if session else image.predict_batches
+        batches: Iterable[terek.Predictions] = chain.from_iterable(map(predict, parts))
         if as_json:
-            everything = terek.Predictions.concatenate(list(batches))
-            show.as_json(everything.to_frame().to_dict("list"))  # type: ignore[arg-type]
-            batches = iter([everything] if output else [])
-        for number, batch in enumerate(batches):
-            click.echo(batch.to_csv(header=not number).encode(), file_out, nl=False)
-    if output:
-        show.note(f"Wrote {len(rows)} predictions to {output}.")
+            batches = [terek.Predictions.concatenate(list(batches))]
+            show.as_json({str(k): v for k, v in batches[0].to_frame().to_dict("list").items()})
+        if output:
+            show.note(f"Wrote {write_csv(batches, output)} predictions to {output}.")
+        elif not as_json:
+            for number, batch in enumerate(batches):
+                click.echo(batch.to_csv(header=not number), nl=False)
 
 
 @click.command("eval")
 @click.argument("file")
 @click.argument("data")
 @options.port
+@options.verify
 @options.split
 @options.readout
 @click.option("--compare", is_flag=True, help="Also score every decoder with every combiner.")
@@ -70,6 +74,7 @@ def eval_(
     file: str,
     data: str,
     port: str | None,
+    verify: bool,
     test_size: float | None,
     seed: int | None,
     compare: bool,
@@ -85,7 +90,7 @@ def eval_(
     options.check_output(report, file, data)
     subject = terek.load(file, data=data, **options.take_foreign(readout)).with_readout(**readout)
     rows = options.load_for(model_of(subject), data, test_size, seed)
-    evaluation = terek.evaluate(subject, rows, port)
+    evaluation = terek.evaluate(subject, rows, port, verify=verify)
     results = terek.compare(subject, rows) if compare else []
     for caveat in wording.caveats(evaluation):
         show.note(caveat)

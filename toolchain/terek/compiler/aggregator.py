@@ -68,7 +68,7 @@ def _design(
 ) -> tuple[Circuit, Aggregator]:
     builder = Builder(members, target)
     outputs = members.netlist.outputs.tolist()
-    _stop_members(builder, members.netlist, steps)
+    members_quiet = _stop_members(builder, members.netlist, steps)
     start = steps + 1 + int(members.netlist.delays[outputs].max())  # the last spike has arrived
 
     silence = builder.neuron()
@@ -79,7 +79,8 @@ def _design(
     if readout.offset is not None:
         race = _race(builder, readout.total, outputs, steps, start, levels)
         digits = [accumulator for (accumulator,) in race.levels]
-        aggregator = Aggregator(readout, race.last_fire, start, race.strides, race.top)
+        quiet = max(members_quiet, race.last_fire + 2)
+        aggregator = Aggregator(readout, race.last_fire, quiet, start, race.strides, race.top)
         return builder.build([*digits, silence]), aggregator
 
     shaped = _never_rising if only_subtract else lambda sums: sums
@@ -93,14 +94,16 @@ def _design(
     answers = _winner(builder, race)
     for answer in answers:
         builder.connect(silence, answer, -1)
-    return builder.build([*answers, silence]), Aggregator(readout, race.last_fire + 1)
+    aggregator = Aggregator(readout, race.last_fire + 1, max(members_quiet, race.last_fire + 3))
+    return builder.build([*answers, silence]), aggregator
 
 
-def _stop_members(builder: Builder, members: Netlist, steps: int) -> None:
+def _stop_members(builder: Builder, members: Netlist, steps: int) -> int:
     """Keep the members' outputs from firing after `steps`, and let all their activity die out.
 
     Outputs and neurons on excitatory cycles get inhibition that outweighs all their excitation,
-    for as long as a spike can still be on its way to one of them.
+    for as long as a spike can still be on its way to one of them. Returns the first step in which
+    no neuron of theirs can receive anything.
     """
     exciting = members.with_synapses(members.weights > 0)
     graph: nx.DiGraph[int] = nx.DiGraph(exciting.synapse_rows()[:, :2].tolist())
@@ -110,9 +113,10 @@ def _stop_members(builder: Builder, members: Netlist, steps: int) -> None:
     is_free = ~np.isin(exciting.targets, list(stopped))
     travel = 1 + members.delays[exciting.sources] + exciting.synapse_delays
     overrun = np.zeros(members.neuron_count, int)  # steps after the run in which each may fire
-    while ((arrivals := overrun[exciting.sources] + travel) > overrun[exciting.targets])[
-        is_free
-    ].any():
+    while True:
+        arrivals = overrun[exciting.sources] + travel
+        if not (arrivals > overrun[exciting.targets])[is_free].any():
+            break
         np.maximum.at(overrun, exciting.targets[is_free], arrivals[is_free])
 
     stop = builder.repeater([builder.tick(steps)])
@@ -120,6 +124,7 @@ def _stop_members(builder: Builder, members: Netlist, steps: int) -> None:
     excitation = np.bincount(exciting.targets, exciting.weights, members.neuron_count)
     for neuron in sorted(stopped):
         builder.connect(stop, neuron, -int(excitation[neuron]))
+    return steps + int((overrun + members.delays).max()) + 2
 
 
 def _race(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from terek.arrays import Integers
+from terek.arrays import Inputs
 from terek.compile_report import CompileReport
 from terek.compiler.aggregator import MIN_STEPS, aggregator_designs
 from terek.compiler.circuit import Builder, Circuit
@@ -13,6 +13,7 @@ from terek.compiler.exact import lower_exactly
 from terek.compiler.limits import DoesNotFitError, Excess, exceeded_limits
 from terek.compiler.passes import place, split_wide_fan_outs
 from terek.compiler.stages import Lowered, lower
+from terek.compiler.tuning import framed, quickest, well_placed
 from terek.data import Dataset
 from terek.image import Aggregator, Image, Program, SelfTest
 from terek.member import Member
@@ -25,6 +26,7 @@ from terek_sim import Target, TerekError
 LEAST_AGREEMENT = 0.99
 
 _SELF_TEST_SAMPLES = 8
+_DESIGNS_TRIED = 4
 _RESOLUTIONS = (255, 511, 1024, 127, 63, 31, 15)  # the largest coefficient, in order of preference
 _VALUE_TOLERANCE = 1e-3  # of the values' range
 
@@ -62,8 +64,10 @@ def excesses_of(model: Model, target: Target, one_at_a_time: bool = False) -> Se
     return ()
 
 
-def host_image(model: Model, members: Lowered, target: Target) -> Image:
-    """An image whose members report their own spikes."""
+def host_image(
+    model: Model, members: Lowered, target: Target, typical: Inputs | None = None
+) -> Image:
+    """An image whose members report their own spikes, tuned for `typical` inputs if given."""
     programs = []
     for circuit in members.circuits:
         outputs = len(circuit.netlist.outputs)
@@ -72,28 +76,52 @@ def host_image(model: Model, members: Lowered, target: Target) -> Image:
         programs.append(_placed(circuit, target).program(outputs, model.steps))
     if excesses := max((exceeded_limits(p.netlist, target) for p in programs), key=len):
         raise DoesNotFitError(target, excesses)
+    if typical is not None:
+        programs = [well_placed(framed(program), typical, target) for program in programs]
     return _image(model, target, programs, None)
 
 
-def chip_image(model: Model, members: Lowered, target: Target, data: Dataset | None) -> Image:
+def chip_image(
+    model: Model,
+    members: Lowered,
+    target: Target,
+    data: Dataset | None,
+    typical: Inputs | None = None,
+) -> Image:
     """An image that answers with a spike for a class, or a few for a value."""
     _check_chip_can_aggregate(model, members, target)
     (circuit,) = members.circuits
     outputs = len(circuit.netlist.outputs)
     misfits: list[list[Excess]] = []
     for readout, agreement in _integer_readouts(model, members, data):
+        fitting = []
         for design, aggregator in aggregator_designs(circuit, readout, model.steps, target):
             program = _placed(design, target).program(outputs, aggregator.last_step, False)
-            if not (excesses := exceeded_limits(program.netlist, target)):
-                image = _image(model, target, [program], aggregator)
-                return replace(image, report=CompileReport(agreement=agreement))
-            misfits.append(excesses)
+            if excesses := exceeded_limits(program.netlist, target):
+                misfits.append(excesses)
+            else:
+                fitting.append((program, aggregator))
+        if fitting:
+            program, aggregator = _best_design(fitting, typical, target)
+            image = _image(model, target, [program], aggregator)
+            return replace(image, report=CompileReport(agreement=agreement))
     if not misfits:
         raise NotOnChipError("its sums could reach the floor of a 16-bit charge")
-    nearest = min(
-        misfits, key=lambda excesses: sum(e.needed / (e.available or 1) for e in excesses)
-    )
-    raise DoesNotFitError(target, nearest)
+    raise DoesNotFitError(target, min(misfits, key=_severity))
+
+
+def _best_design(
+    designs: Sequence[tuple[Program, Aggregator]], typical: Inputs | None, target: Target
+) -> tuple[Program, Aggregator]:
+    if typical is None:
+        return designs[0]
+    programs = [framed(program, own.quiet_step) for program, own in designs[:_DESIGNS_TRIED]]
+    best = quickest(programs, typical, target)
+    return well_placed(programs[best], typical, target), designs[best][1]
+
+
+def _severity(excesses: Sequence[Excess]) -> float:
+    return sum(excess.needed / (excess.available or 1) for excess in excesses)
 
 
 def _check_chip_can_aggregate(model: Model, members: Lowered, target: Target) -> None:
@@ -131,7 +159,7 @@ def _integer_readouts(
     unrounded = np.concatenate([model.decode(counts).answers for counts in batches])
     tolerance = 0 if model.class_count else _VALUE_TOLERANCE * np.ptp(unrounded)
 
-    def agreement(readout: IntegerReadout, totals: Integers = totals) -> float:
+    def agreement(readout: IntegerReadout) -> float:
         return float(np.mean(np.abs(readout(totals) - unrounded) <= tolerance))
 
     rounded = [

@@ -29,7 +29,7 @@ def remove_dead(circuit: Circuit) -> Circuit:
         can_fire[netlist.sources] & can_fire[netlist.targets] & has_effect
     )
     matters = netlist.upstream_of(netlist.outputs)
-    return _keep(Circuit(netlist, circuit.feeds), np.flatnonzero(matters))
+    return keep(Circuit(netlist, circuit.feeds), np.flatnonzero(matters))
 
 
 def merge_twins(circuit: Circuit) -> Circuit:
@@ -60,7 +60,7 @@ def merge_twins(circuit: Circuit) -> Circuit:
 
     kept = np.array(twin, int)
     rewired = replace(netlist, sources=kept[netlist.sources], outputs=kept[netlist.outputs])
-    return _keep(Circuit(rewired, circuit.feeds), np.unique(kept))
+    return keep(Circuit(rewired, circuit.feeds), np.unique(kept))
 
 
 def split_wide_fan_outs(circuit: Circuit, target: Target) -> Circuit:
@@ -79,10 +79,10 @@ def place(circuit: Circuit) -> Circuit:
     """Number the neurons by their addresses: inputs first, since only low addresses take input."""
     netlist = circuit.netlist
     is_input = np.isin(np.arange(netlist.neuron_count), netlist.inputs)
-    return _keep(circuit, np.argsort(~is_input, kind="stable"))
+    return keep(circuit, np.argsort(~is_input, kind="stable"))
 
 
-def _keep(circuit: Circuit, neurons: Integers) -> Circuit:
+def keep(circuit: Circuit, neurons: Integers) -> Circuit:
     """Keep these neurons, in this order, and the synapses and inputs among them."""
     netlist = circuit.netlist
     number = np.full(netlist.neuron_count, -1)

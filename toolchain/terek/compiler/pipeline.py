@@ -39,6 +39,7 @@ def compile(
     aggregate: str = "auto",
     schedule: str = "packed",
     max_loss: float = 2.0,
+    optimise: bool = True,
 ) -> Image:
     """Compile one model, or several as one ensemble.
 
@@ -46,7 +47,7 @@ def compile(
     image. `aggregate` is "chip", "host" or "auto"; `schedule` is "packed" or "sequential".
 
     A model without an exact circuit that fits is approximated, if there is data. That fails if it
-    costs more than `max_loss` points of accuracy or of R².
+    costs more than `max_loss` points of accuracy or of R². `optimise` changes only the speed.
     """
     target = get_target(target)
     look_up("place to aggregate", aggregate, dict.fromkeys(("auto", "chip", "host")))
@@ -71,7 +72,7 @@ def compile(
                 model, labelled, members.run, combiner, windows, on_chip=aggregate == "chip"
             )
 
-    image = _best_image(model, members, target, rows, aggregate)
+    image = _best_image(model, members, target, rows, aggregate, optimise)
     report = replace(
         image.report,
         fitting=fitting,
@@ -110,12 +111,19 @@ def _labelled(model: Model, rows: Dataset, chooses: bool) -> Dataset | None:
 
 
 def _best_image(
-    model: Model, members: Lowered, target: Target, rows: Dataset | None, aggregate: str
+    model: Model,
+    members: Lowered,
+    target: Target,
+    rows: Dataset | None,
+    aggregate: str,
+    optimise: bool,
 ) -> Image:
     """Build and check both ways to aggregate, so that the report can give the cost of each."""
-    images = {"host": host_image(model, members, target)}
+    trials = _check_inputs(model, rows)
+    typical = trials[0] if optimise and target.board else None
+    images = {"host": host_image(model, members, target, typical)}
     try:
-        images["chip"] = chip_image(model, members, target, rows)
+        images["chip"] = chip_image(model, members, target, rows, typical)
         obstacle = ""
     except NotOnChipError as error:
         if aggregate == "chip":
@@ -127,7 +135,6 @@ def _best_image(
             raise DoesNotFitError(target, error.excesses, hint) from None
         obstacle = f"the aggregator does not fit ({', '.join(e.what for e in error.excesses)})"
 
-    trials = _check_inputs(model, rows)
     costs = {place: cost for place, image in images.items() if (cost := _verify(image, trials))}
     place, reason = _choose_place(aggregate, obstacle, costs)
     report = replace(

@@ -146,6 +146,8 @@ def _layout(netlist: Netlist) -> Floats:
     places = np.full((netlist.neuron_count, 2), np.nan)
     for x, layer in zip(np.linspace(0, 1, len(layers)), layers, strict=True):
         places[layer, 0], places[layer, 1] = x, (np.arange(len(layer)) + 0.5) / len(layer)
+        if 0 < x < 1:  # an arc, so that synapses within a layer do not hide each other
+            places[layer, 0] += (np.sin(np.pi * places[layer, 1]) - 0.6) * 0.5 / len(layers)
     return places
 
 

@@ -11,7 +11,7 @@ from terek import wording
 from terek.arrays import Inputs
 from terek.atomic import write_atomically
 from terek.comparison import compare
-from terek.compile_report import Cost, Stage
+from terek.compile_report import Stage
 from terek.compiler.stages import stages
 from terek.evaluation import Evaluation
 from terek.files import model_of
@@ -21,7 +21,7 @@ from terek.report import figures
 from terek.report.roles import Role, member_colour, roles
 from terek.runtime.meter import on_device
 from terek.tasks import Classification, score_of
-from terek_sim import Board, Netlist
+from terek_sim import Netlist
 
 _MOST_ROWS_ON_THE_DEVICE = 10_000
 
@@ -44,7 +44,6 @@ def _contents(evaluation: Evaluation) -> dict[str, Any]:
     model, image = model_of(subject), subject if isinstance(subject, Image) else None
     classes = model.task.classes if isinstance(model.task, Classification) else ()
     (first_inputs,) = next(model.encode(rows.take([0])))
-    board = image and image.target.board
     return {
         "model": model,
         "image": image,
@@ -69,7 +68,7 @@ def _contents(evaluation: Evaluation) -> dict[str, Any]:
         ],
         "most_synapses_drawn": figures.MOST_SYNAPSES_DRAWN,
         "occupancy": _occupancy(image) if image and image.target.max_neurons else None,
-        "time": _time(evaluation.cost, board) if evaluation.cost and board else None,
+        "board": image and image.target.board,
         "costs": image and wording.cost_table(image.report.costs),
     }
 
@@ -100,11 +99,7 @@ def _residuals(evaluation: Evaluation) -> str:
 
 
 def _image_raster(image: Image, inputs: Inputs) -> str:
-    program = image.programs[0]
-    everything = replace(
-        program.netlist, outputs=np.arange(program.netlist.neuron_count, dtype=np.int32)
-    )
-    fires = replace(program, netlist=everything).run(inputs)
+    fires = image.programs[0].run_watching_all(inputs)
     return figures.raster(fires[0], roles(image), image.model.steps)
 
 
@@ -129,12 +124,3 @@ def _occupancy(image: Image) -> dict[str, Any]:
             ("widest fan-out", int(netlist.fan_outs.max(initial=0)), target.max_fan_out),
         ],
     }
-
-
-def _time(cost: Cost, board: Board) -> dict[str, Any]:
-    parts = {
-        "link in": cost.bytes_sent * board.cycles_per_byte,
-        "core": cost.core_cycles,
-        "link out": cost.bytes_received * board.cycles_per_byte,
-    }
-    return {"parts": parts, "limit": max(parts, key=parts.__getitem__), "board": board}

@@ -9,10 +9,12 @@ from typing import Protocol
 import numpy as np
 
 from terek.arrays import Fires, Inputs, Integers
+from terek.image import Program
 from terek_sim import Netlist, TerekError, packets
 
-_TIME_BYTES = 5
-_FIRE_BYTES = 2
+_REPLY_LENGTHS = {packets.TIME: 5, packets.COUNTER: 3, packets.FIRE: 2}
+_COUNTERS = (*packets.FIRE_COUNTER, *packets.ACCUMULATION_COUNTER)
+_PADDING = 256
 
 
 class WrongReplyError(TerekError):
@@ -62,10 +64,12 @@ def clearing() -> Acknowledged:
 
 
 class _Runs:
-    """Runs of a placed netlist: the packets that drive them, and a reader of the fires."""
+    """Runs of a program: the packets that drive them, and a reader of the fires."""
 
-    def __init__(self, netlist: Netlist, inputs: Inputs, steps: int, ending: bytes) -> None:
-        self.request, self._run_ends = _run_packets(netlist.inputs, inputs, steps, ending)
+    def __init__(self, program: Program, inputs: Inputs, steps: int, clears: int) -> None:
+        netlist, fed = program.netlist, program.feed(inputs[:, : program.steps])
+        ending, merges = bytes([packets.CLEAR_ACTIVITY] * clears), program.framing.merges_steps
+        self.request, self._run_ends = _run_packets(netlist.inputs, fed, steps, ending, merges)
         self.answered = 0
         self._outputs = netlist.outputs
         self._is_output = set(netlist.outputs.tolist())
@@ -78,15 +82,15 @@ class _Runs:
         data, at = self._unread + reply, 0
         while at < len(data):
             kind = data[at]
-            length = (
-                _TIME_BYTES if kind == packets.TIME else _FIRE_BYTES if kind == packets.FIRE else 1
-            )
+            length = _REPLY_LENGTHS.get(kind, 1)
             if at + length > len(data):
                 break
             if kind == packets.FIRE:
                 self._on_fire(data[at + 1])
             elif kind == packets.TIME:
                 self._on_time(int.from_bytes(data[at + 1 : at + length]))
+            elif kind == packets.COUNTER:
+                self._on_counter(data[at + 1], data[at + 2])
             else:
                 self._on_other(kind)
             at += length
@@ -104,6 +108,9 @@ class _Runs:
         self._step = step
         self.answered = int(self._run_ends[self._sample, step - 1])
 
+    def _on_counter(self, address: int, value: int) -> None:
+        raise WrongReplyError(f"it reported counter {address} unasked")
+
     def _on_other(self, kind: int) -> None:
         raise WrongReplyError(f"it sent the unexpected byte {kind:#04x}")
 
@@ -116,11 +123,12 @@ class _Runs:
 
 
 class Batch(_Runs):
-    """Independent samples, back to back. Each gets a spare step (E1) and two clears (E2)."""
+    """Independent samples, back to back, from the model's inputs."""
 
-    def __init__(self, netlist: Netlist, inputs: Inputs, steps: int) -> None:
-        super().__init__(netlist, inputs[:, :steps], steps + 1, packets.CLEAR_SAFELY)
-        self._clears = 0
+    def __init__(self, program: Program, inputs: Inputs) -> None:
+        framing, self._counted_steps = program.framing, program.steps
+        super().__init__(program, inputs, program.steps + framing.spare_steps, framing.clears)
+        self._clears, self._clears_due = 0, framing.clears
 
     @property
     def is_over(self) -> bool:
@@ -128,25 +136,26 @@ class Batch(_Runs):
 
     @property
     def fires(self) -> Fires:
-        return self._raster()[:, :-1]
+        """Of the samples that are finished."""
+        return self._raster()[: self._sample, : self._counted_steps]
 
     def _on_other(self, kind: int) -> None:
         if kind != packets.CLEARED or self._step != self._steps:
             super()._on_other(kind)
         self._clears += 1
-        if self._clears == len(packets.CLEAR_SAFELY):
+        if self._clears == self._clears_due:
             self._sample, self._step, self._clears = self._sample + 1, 0, 0
 
 
 class Decision(_Runs):
     """One run that keeps the state, starting at `time`.
 
-    A spare step would change that state, so the end is told by the netlist's last output: a
+    A spare step would change that state, so the end is told by the program's last output: a
     sentinel that fires in the last step, after all others since it has the highest address.
     """
 
-    def __init__(self, netlist: Netlist, inputs: Inputs, steps: int, time: int) -> None:
-        super().__init__(netlist, inputs[:, :steps], steps, ending=b"")
+    def __init__(self, program: Program, inputs: Inputs, time: int) -> None:
+        super().__init__(program, inputs, program.steps, clears=0)
         self._start_time = time
 
     @property
@@ -158,16 +167,45 @@ class Decision(_Runs):
         return self._raster()
 
 
-def _run_packets(
-    addresses: Integers, inputs: Inputs, steps: int, ending: bytes
-) -> tuple[bytes, Integers]:
-    """The stream for all samples, and where in it the packet that runs each [sample, step] ends.
+class Counting(_Runs):
+    """One sample, and then the counters: they also tell of the neurons that are not outputs."""
 
-    Steps without input share a run packet with the step before.
-    """
+    def __init__(self, program: Program, inputs: Inputs) -> None:
+        super().__init__(program, inputs, program.steps, clears=0)
+        self._counter_bytes: list[int] = []
+
+    @property
+    def is_over(self) -> bool:
+        return len(self._counter_bytes) == len(_COUNTERS)
+
+    @property
+    def counters(self) -> tuple[int, int]:
+        """The fires, and the accumulations."""
+        return int.from_bytes(self._counter_bytes[:4]), int.from_bytes(self._counter_bytes[4:])
+
+    def _on_time(self, time: int) -> None:
+        super()._on_time(time)
+        if self._step == self._steps:
+            # The last step has only begun (E1). Bytes sent from now on take longer than it does.
+            self.request += bytes([packets.NOTHING] * _PADDING) + packets.counter_reads(_COUNTERS)
+
+    def _on_counter(self, address: int, value: int) -> None:
+        if (
+            self._step != self._steps
+            or self.is_over
+            or address != _COUNTERS[len(self._counter_bytes)]
+        ):
+            super()._on_counter(address, value)
+        self._counter_bytes.append(value)
+
+
+def _run_packets(
+    addresses: Integers, inputs: Inputs, steps: int, ending: bytes, merges_steps: bool
+) -> tuple[bytes, Integers]:
+    """The stream for all samples, and where the packet that runs each [sample, step] ends."""
     samples, times, width = inputs.shape
     time = np.arange(steps)
-    starts_run = np.tile(time % packets.MAX_RUN == 0, (samples, 1))
+    starts_run = np.tile(time % (packets.MAX_RUN if merges_steps else 1) == 0, (samples, 1))
     starts_run[:, :times] |= inputs.any(axis=2)
     lengths = np.zeros((samples, steps), np.uint8)
     lengths[starts_run] = np.diff(np.flatnonzero(starts_run), append=starts_run.size)

@@ -1,26 +1,31 @@
 """The serial link to a board, real or virtual."""
 
 import errno
+import logging
 import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import serial
+from serial.tools import list_ports
 
 from terek.runtime.conversations import Conversation, WrongReplyError
 from terek_sim import Board, TerekError, packets
+from terek_sim.faults import RESET_SECONDS
+
+_log = logging.getLogger(__name__)
 
 SILENCE_SECONDS = 2.0
 HANDSHAKE_SECONDS = 4.0
 """Longer than the 2.8 s that a board stays in reset after power-up."""
 
 _HANDSHAKE_REPEAT_SECONDS = 0.25
-_FIRST_UNUSED_COUNTER = 13
 _READ_SECONDS = 0.001
 
 _OPENING_ADVICE = {
-    errno.ENOENT: "There is no such port. Plug the board in, or start one with 'terek board'.",
+    errno.ENOENT: "There is no such port. 'terek ports' lists boards, and 'terek board' makes one.",
     errno.EACCES: "You may not use it. On Linux, join the group that owns it, usually dialout.",
     errno.EBUSY: "Another program is using it. Close that one first.",
     errno.EAGAIN: "Another program is using it. Close that one first.",
@@ -31,10 +36,25 @@ class BoardError(TerekError):
     """A board cannot be reached, or cannot be trusted."""
 
 
+class FoundPort(NamedTuple):
+    port: str
+    description: str
+    serial_number: str | None
+
+
+def find_ports(board: Board) -> list[FoundPort]:
+    """The ports with the board's USB id. Its name would not do, since a blank EEPROM has none."""
+    return [
+        FoundPort(port.device, port.description, port.serial_number)
+        for port in sorted(list_ports.comports())
+        if (port.vid, port.pid) == board.usb_id
+    ]
+
+
 class Link:
     def __init__(self, port: str, board: Board) -> None:
         self.port = port
-        self._window = board.buffer_bytes - 1  # E7
+        self._window = board.window_bytes
         try:
             self._serial = serial.serial_for_url(
                 port,
@@ -46,6 +66,15 @@ class Link:
         except (OSError, ValueError) as error:
             advice = _OPENING_ADVICE.get(getattr(error, "errno", 0), f"{error}.")
             raise BoardError(f"Cannot open the port {port}. {advice}") from None
+        self._shorten_latency_timer(board)
+
+    def _shorten_latency_timer(self, board: Board) -> None:
+        """Linux's FTDI driver takes low latency to mean a timer of 1 ms, not 16."""
+        try:
+            self._serial.set_low_latency_mode(True)  # type: ignore[attr-defined, unused-ignore]
+        except (AttributeError, NotImplementedError, ValueError):
+            if self.port in (found.port for found in find_ports(board)):
+                _log.warning("For full speed, set the USB latency timer of %s to 1 ms.", self.port)
 
     def close(self) -> None:
         self._serial.close()
@@ -57,12 +86,11 @@ class Link:
         Random addresses tell this handshake's reply from every earlier byte.
         """
         deadline = time.monotonic() + HANDSHAKE_SECONDS
-        heard = b""
+        heard, has_explained = b"", False
         with self._unplugging_reported():
             while time.monotonic() < deadline:
-                unused = range(_FIRST_UNUSED_COUNTER, packets.INPUT)
-                nonce = [secrets.choice(unused) for _ in range(4)]
-                reads = b"".join(bytes([packets.READ_COUNTER, address]) for address in nonce)
+                nonce = [secrets.choice(packets.UNUSED_COUNTERS) for _ in range(4)]
+                reads = packets.counter_reads(nonce)
                 echo = b"".join(bytes([packets.COUNTER, address, 0]) for address in nonce)
                 self._serial.write(packets.FINISH_ANY_PACKET + packets.CLEAR_SAFELY + reads)
                 repeat = time.monotonic() + _HANDSHAKE_REPEAT_SECONDS
@@ -70,6 +98,13 @@ class Link:
                     heard = heard[-len(echo) :] + self._read()
                     if heard.endswith(echo):
                         return
+                if not heard and not has_explained and time.monotonic() > deadline - RESET_SECONDS:
+                    _log.warning(
+                        "Waiting for %s: a board starts %g s after power-up.",
+                        self.port,
+                        RESET_SECONDS,
+                    )
+                    has_explained = True
         if heard:
             raise BoardError(
                 f"{self.port} answers, but not as μCaspian does at {self._serial.baudrate} baud. "
@@ -82,10 +117,10 @@ class Link:
 
     def converse(self, conversation: Conversation) -> None:
         """Stream a request, with never more unanswered than the device's buffer holds."""
-        request, sent, last_heard = conversation.request, 0, time.monotonic()
+        sent, last_heard = 0, time.monotonic()
         with self._unplugging_reported():
             while not conversation.is_over:
-                if more := request[sent : conversation.answered + self._window]:
+                if more := conversation.request[sent : conversation.answered + self._window]:
                     self._serial.write(more)
                     sent += len(more)
                 if reply := self._read():

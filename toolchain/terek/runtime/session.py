@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -10,22 +10,30 @@ from terek.arrays import Fires, Inputs
 from terek.image import Image, Program
 from terek.model import Data
 from terek.predictions import Predictions
-from terek.runtime.conversations import Batch, Decision, WrongReplyError, clearing, loading
+from terek.runtime.conversations import (
+    Batch,
+    Counting,
+    Decision,
+    WrongReplyError,
+    clearing,
+    loading,
+)
 from terek.runtime.link import BoardError, Link
 from terek_sim import TerekError
 
 ATTEMPTS = 3
+"""How often in a row a board may fail without finishing a sample."""
+
+_FIRE_COUNTER_SIZE = 1 << 24
 
 _log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
-
-def flash(image: Image, port: str) -> "Session":
+def flash(image: Image, port: str, *, verify: bool = True) -> "Session":
     """Load an image onto the board at `port` and run its self-test. Close the session after use."""
-    session = Session(image, port)
+    session = Session(image, port, verify=verify)
     try:
-        for program in image.programs:
+        for program in reversed(image.programs):  # the first is also the first to be needed
             session.load(program)
     except BaseException:
         session.close()
@@ -37,19 +45,24 @@ class Session:
     """Sole use of a board.
 
     A board cannot say what it holds and its link has no checksum. So a session trusts only a
-    network that it loaded itself, and checks each reply against the fast engine.
+    network that it loaded itself and, with `verify`, only replies that the fast engine confirms.
+    After a wrong one it resynchronises, reloads, and goes on from the last good sample.
     """
 
-    def __init__(self, image: Image, port: str) -> None:
+    def __init__(self, image: Image, port: str, *, verify: bool = True) -> None:
         if image.target.board is None:
             raise TerekError(
                 f"The image is for {image.target.name}, which has no board. "
                 "Leave out --port to use the fast engine, or compile for --target ucaspian."
             )
         self.image = image
+        self.reloads = 0
+        """How many faults the session has met."""
+        self._verify = verify
         self._link = Link(port, image.target.board)
         self._loaded: Program | None = None
         self._time = 0
+        self._finished: list[Fires] = []
 
     def __enter__(self) -> Self:
         return self
@@ -62,31 +75,44 @@ class Session:
 
     def run(self, data: Data) -> Predictions:
         """The board's answer for every row."""
-        return self.image.predict(data, self.execute)
+        return Predictions.concatenate(list(self.run_batches(data)))
 
     def run_batches(self, data: Data) -> Iterator[Predictions]:
-        return self.image.predict_batches(data, self.execute)
+        """The same in parts. If the board is lost, the finished rows come before the error."""
+        model = self.image.model
+        for trials in model.encode(data, model.readout.trials):
+            try:
+                yield self.image.answer(trials, self.execute)
+            except BoardError:
+                if self._finished and len(trials) == len(self.image.programs) == 1:
+                    yield self.image.answer(trials, lambda *_: np.concatenate(self._finished))
+                raise
 
     def load(self, program: Program) -> None:
         self._with_retries(program, lambda: None)
 
     def execute(self, program: Program, inputs: Inputs) -> Fires:
         """Run independent samples on the board."""
-        expected = program.run(inputs)
-        return self._with_retries(program, lambda: self._run_batch(program, inputs, expected))
+        self._finished = []
+        expected = program.run(inputs) if self._verify else None
+        self._with_retries(program, lambda: self._run_the_rest(program, inputs, expected))
+        return np.concatenate(self._finished)
 
     def start_episode(self) -> None:
         """Forget the state that decisions have built up."""
         self._with_retries(self.image.programs[0], self._clear)
 
     def decide(self, inputs: Inputs, expected: Fires) -> Fires:
-        """Run one decision of a control image from the state that the last one left."""
+        """Run one decision of a control image from the state that the last one left.
+
+        There is no second attempt, since the world does not wait for a reload.
+        """
         program = self.image.programs[0]
-        decision = Decision(program.netlist, program.feed(inputs), program.steps, self._time)
+        decision = Decision(program, inputs, self._time)
         self._loaded = None
         try:
             self._link.converse(decision)
-            _compare(decision.fires, expected)
+            _compare(decision.fires, expected, "its spikes")
         except WrongReplyError as error:
             raise BoardError(
                 f"The board on {self._link.port} failed in mid-episode: {error}. "
@@ -95,47 +121,74 @@ class Session:
         self._loaded, self._time = program, self._time + program.steps
         return decision.fires
 
-    def _with_retries(self, program: Program, work: Callable[[], T]) -> T:
-        for attempt in range(1, ATTEMPTS + 1):
+    def _with_retries(self, program: Program, work: Callable[[], None]) -> None:
+        failures = 0
+        while True:
             # Until the work is done, an interruption must leave the board counted as unknown.
-            loaded, self._loaded = self._loaded, None
+            loaded, self._loaded, parts_before = self._loaded, None, len(self._finished)
             try:
                 if loaded is None:
                     self._link.synchronise()
                 if loaded is not program:
                     self._load(program)
-                result = work()
+                work()
             except WrongReplyError as error:
-                fault = error
-                if attempt < ATTEMPTS:
-                    _log.warning("The board on %s failed: %s. Reloading.", self._link.port, error)
+                failures = 1 if len(self._finished) > parts_before else failures + 1
+                if failures == ATTEMPTS:
+                    raise BoardError(
+                        f"The board on {self._link.port} failed {ATTEMPTS} times in a row; the "
+                        f"last time, {error}. Check its cable, its power and its bitstream."
+                    ) from None
+                _log.warning("The board on %s failed: %s. Reloading.", self._link.port, error)
+                self.reloads += 1
             else:
                 self._loaded = program
-                return result
-        raise BoardError(
-            f"The board on {self._link.port} failed {ATTEMPTS} times in a row; the last time, "
-            f"{fault}. Check its cable, its power and its bitstream."
-        )
+                return
 
     def _load(self, program: Program) -> None:
-        self._link.converse(loading(program.netlist))
-        self._time = 0
         test = self.image.self_test
-        self._run_batch(program, test.inputs, test.fires[self.image.programs.index(program)])
+        self._link.converse(loading(program.netlist))
+        batch, counting = Batch(program, test.inputs), Counting(program, test.inputs[:1])
+        self._link.converse(batch)
+        _compare(batch.fires, test.fires[self.image.programs.index(program)], "its self-test")
+        self._link.converse(counting)
+        _compare(counting.counters, _counters(program, test.inputs[:1]), "its counters")
+        self._clear()
 
     def _clear(self) -> None:
         self._link.converse(clearing())
         self._time = 0
 
-    def _run_batch(self, program: Program, inputs: Inputs, expected: Fires) -> Fires:
+    def _run_the_rest(self, program: Program, inputs: Inputs, expected: Fires | None) -> None:
         if self._time:
             self._clear()
-        batch = Batch(program.netlist, program.feed(inputs), program.steps)
-        self._link.converse(batch)
-        return _compare(batch.fires, expected)
+        done = sum(map(len, self._finished))
+        if done == len(inputs):
+            return
+        batch = Batch(program, inputs[done:])
+        if expected is None:
+            self._link.converse(batch)
+            self._finished.append(batch.fires)
+            return
+        try:
+            self._link.converse(batch)
+        finally:
+            fires = batch.fires
+            is_right = np.all(fires == expected[done : done + len(fires)], axis=(1, 2))
+            if right := int(np.logical_and.accumulate(is_right).sum()):
+                self._finished.append(fires[:right])
+        _compare(fires, expected[done:], "its spikes")
 
 
-def _compare(fires: Fires, expected: Fires) -> Fires:
-    if wrong := int(np.any(fires != expected, axis=(1, 2)).sum()):
-        raise WrongReplyError(f"its spikes were wrong on {wrong} of {len(fires)} samples")
-    return fires
+def _compare(got: Fires | tuple[int, int], expected: Fires | tuple[int, int], what: str) -> None:
+    if not np.array_equal(got, expected):
+        raise WrongReplyError(f"{what} came back wrong")
+
+
+def _counters(program: Program, inputs: Inputs) -> tuple[int, int]:
+    """The fires and the accumulations of one run. A delayed fire may not have left by its end."""
+    netlist, (fires,) = program.netlist, program.run_watching_all(inputs)
+    has_left = np.arange(program.steps)[:, None] + netlist.delays < program.steps
+    events = (fires & has_left).sum(axis=0) @ netlist.fan_outs
+    sent = np.count_nonzero(program.feed(inputs[:, : program.steps]))
+    return int(fires.sum()) % _FIRE_COUNTER_SIZE, int(events + sent)

@@ -1,0 +1,128 @@
+"""The board's end of a port: a pseudo-terminal, or a loopback socket."""
+
+import contextlib
+import os
+import socket
+import struct
+import sys
+from typing import Protocol
+
+from terek_sim.errors import TerekError, look_up
+
+if sys.platform != "win32":
+    import fcntl
+    import termios
+    import tty
+
+READ_BYTES = 1 << 16
+
+
+class Transport(Protocol):
+    """The board's end of a port. No method blocks."""
+
+    port: str
+    unread_reply: bytearray
+    """What the OS had no room for yet."""
+
+    def fileno(self) -> int: ...
+    def read(self) -> bytes: ...
+    def write(self, data: bytes) -> int: ...
+    def close(self) -> None: ...
+
+
+class _Pty:
+    def __init__(self) -> None:
+        if sys.platform == "win32":
+            raise OSError("this system has no pseudo-terminals")
+        # Holding the host's end open keeps it raw, and the port alive, between clients.
+        self._board_end, self._host_end = os.openpty()
+        tty.setraw(self._host_end)
+        os.set_blocking(self._board_end, False)
+        # Packet mode tells us when a host discards its input, as pyserial does on opening.
+        fcntl.ioctl(self._board_end, termios.TIOCPKT, struct.pack("i", 1))
+        self.port = os.ttyname(self._host_end)
+        self.unread_reply = bytearray()
+
+    def fileno(self) -> int:
+        return self._board_end
+
+    def read(self) -> bytes:
+        data = bytearray()
+        with contextlib.suppress(BlockingIOError):
+            while len(data) < READ_BYTES and (packet := os.read(self._board_end, READ_BYTES)):
+                if packet[0] & termios.TIOCPKT_FLUSHREAD:
+                    self.unread_reply.clear()
+                data += packet[1:]
+        return bytes(data)
+
+    def write(self, data: bytes) -> int:
+        try:
+            return os.write(self._board_end, data)
+        except BlockingIOError:
+            return 0
+
+    def close(self) -> None:
+        os.close(self._board_end)
+        os.close(self._host_end)
+
+
+class _Socket:
+    def __init__(self) -> None:
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._listener.setblocking(False)
+        self._client: socket.socket | None = None
+        self.port = f"socket://127.0.0.1:{self._listener.getsockname()[1]}"
+        self.unread_reply = bytearray()
+
+    def fileno(self) -> int:
+        return (self._client or self._listener).fileno()
+
+    def read(self) -> bytes:
+        try:
+            if self._client is None:
+                self._client, _ = self._listener.accept()
+                self._client.setblocking(False)
+                self._client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if data := self._client.recv(READ_BYTES):
+                return data
+        except BlockingIOError:
+            return b""
+        except ConnectionError:
+            pass
+        self._hang_up()
+        return b""
+
+    def write(self, data: bytes) -> int:
+        if self._client is not None:
+            try:
+                return self._client.send(data)
+            except BlockingIOError:
+                return 0
+            except ConnectionError:
+                pass  # `read` hangs up, once it has all that the client sent
+        return len(data)
+
+    def close(self) -> None:
+        self._hang_up()
+        self._listener.close()
+
+    def _hang_up(self) -> None:
+        if self._client is not None:
+            self._client.close()
+        self._client = None
+        self.unread_reply.clear()
+
+
+def open_transport(name: str | None) -> Transport:
+    if name is None:
+        with contextlib.suppress(TerekError):
+            return open_transport("pty")
+        name = "socket"
+    kinds: dict[str, type[Transport]] = {"pty": _Pty, "socket": _Socket}
+    try:
+        return look_up("transport", name, kinds)()
+    except OSError as error:
+        other = "socket" if name == "pty" else "pty"
+        raise TerekError(
+            f"Cannot open a {name} for the virtual board: {error}. Try the transport {other!r}."
+        ) from error
