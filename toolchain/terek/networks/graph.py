@@ -1,1 +1,280 @@
-STORED: dict[str, type] = {}
+"""Layers of current-based neurons with real weights: what NIR, netx and ONNX files become."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from terek.arrays import Fires, Flags, Floats, Inputs, Integers
+from terek.networks import graph_kernel
+from terek_sim import TerekError
+
+MAX_NEURONS = 1 << 20
+"""Inputs count as neurons."""
+MAX_SYNAPSES = 1 << 24
+MAX_DELAY = 4096
+
+STATE_SCALE = 64
+"""Loihi's currents and voltages have six more bits than its weights, biases and thresholds."""
+
+_MAX_PENDING = 1 << 27
+_PER_NEURON = ("thresholds", "current_keeps", "voltage_keeps", "biases", "drifts", "resets")
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Neurons that are updated together. In each step, from a current and a voltage of 0:
+
+        current = current_keep * current + weights @ signals + bias
+        voltage = voltage_keep * voltage + current + drift
+        if voltage > threshold: signal = 1, and voltage = reset
+
+    Time constants, resistances and the time step are already part of these numbers.
+    """
+
+    name: str
+    thresholds: Floats
+    current_keeps: Floats
+    voltage_keeps: Floats
+    biases: Floats
+    drifts: Floats
+    resets: Floats
+    is_inclusive: bool = False
+    """A voltage equal to the threshold fires too."""
+    subtracts: bool = False
+    """A spike takes the threshold off the voltage, in place of the reset."""
+    is_graded: bool = False
+    """The neurons never fire: their signal is their voltage."""
+
+    def __post_init__(self) -> None:
+        for name in _PER_NEURON:
+            values = getattr(self, name)
+            if values.shape != (self.size,) or not np.isfinite(values).all():
+                raise TerekError(
+                    f"Layer {self.name!r} needs {self.size} finite {name.replace('_', ' ')}."
+                )
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        size: int,
+        threshold: ArrayLike = 0,
+        *,
+        current_keep: ArrayLike = 0,
+        voltage_keep: ArrayLike = 1,
+        bias: ArrayLike = 0,
+        drift: ArrayLike = 0,
+        reset: ArrayLike = 0,
+        is_inclusive: bool = False,
+        subtracts: bool = False,
+        is_graded: bool = False,
+    ) -> Self:
+        """By default, integrate-and-fire neurons. A single number applies to all."""
+
+        def spread(values: ArrayLike) -> Floats:
+            flat = np.array(values, float).ravel()
+            return np.repeat(flat, size) if flat.size == 1 else flat
+
+        check_size("neurons", size, MAX_NEURONS)
+        numbers = map(spread, (threshold, current_keep, voltage_keep, bias, drift, reset))
+        layer = cls(
+            name,
+            **dict(zip(_PER_NEURON, numbers, strict=True)),
+            is_inclusive=is_inclusive,
+            subtracts=subtracts,
+            is_graded=is_graded,
+        )
+        if layer.size != size:
+            raise TerekError(f"Layer {name!r} has {size} neurons but {layer.size} thresholds.")
+        return layer
+
+    @property
+    def size(self) -> int:
+        return len(self.thresholds)
+
+    def __str__(self) -> str:
+        is_leaky = (self.voltage_keeps != 1).any()
+        if self.is_graded:
+            return f"{self.size} neurons that send their voltage"
+        kind = "CUBA" if self.current_keeps.any() else "LIF" if is_leaky else "IF"
+        reset = (
+            "by subtraction" if self.subtracts else f"to {'a value' if self.resets.any() else 0}"
+        )
+        return f"{self.size} {kind} neurons, reset {reset}"
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Layers and synapses. Units are numbered from the inputs on, then layer by layer.
+
+    Layers are updated in order, and a signal arrives `delay` steps after it is sent. A synapse to
+    a later layer may thus act within the step; any other has a delay of at least 1.
+    """
+
+    input_count: int
+    layers: tuple[Layer, ...]
+    sources: Integers
+    targets: Integers
+    weights: Floats
+    delays: Integers
+    outputs: Integers
+    is_fixed_point: bool = False
+    """Whether what arrives is rounded, and what is kept is cut toward zero, to whole numbers."""
+    floor: float | None = None
+    """The lowest voltage that a neuron keeps."""
+    verdict_step: int | None = None
+    """Outputs that never fire are summed for this many steps, or to the end of a shorter run.
+    The one with the greatest sum is then reported as a fire."""
+    notes: tuple[str, ...] = ()
+    """What the import chose or assumed."""
+
+    def __post_init__(self) -> None:
+        check_size("neurons and inputs", int(self.starts[-1]), MAX_NEURONS)
+        check_size("synapses", self.synapse_count, MAX_SYNAPSES)
+        longest = int(self.delays.max(initial=0))
+        check_size("steps of delay", longest, MAX_DELAY)
+        check_size("neurons times steps of delay", longest * self.neuron_count, _MAX_PENDING)
+        if not np.isfinite(self.weights).all():
+            raise TerekError("Some weights of the network are infinite or not numbers.")
+        if not self._is_consistent():
+            raise TerekError("The synapses or outputs of the network do not match its layers.")
+
+    @property
+    def output_count(self) -> int:
+        return len(self.outputs)
+
+    @property
+    def neuron_count(self) -> int:
+        return sum(layer.size for layer in self.layers)
+
+    @property
+    def synapse_count(self) -> int:
+        return len(self.weights)
+
+    @cached_property
+    def starts(self) -> Integers:
+        """The first unit of each layer, and the number of units."""
+        return np.cumsum([self.input_count, *(layer.size for layer in self.layers)])
+
+    def layer_of(self, units: Integers) -> Integers:
+        """Each unit's layer number; -1 for an input."""
+        return np.searchsorted(self.starts, units, "right") - 1
+
+    def per_neuron(self, field: str) -> NDArray[Any]:
+        """One field of the layers, for all neurons in order."""
+        return np.concatenate([np.broadcast_to(getattr(x, field), x.size) for x in self.layers])
+
+    @property
+    def has_graded_outputs(self) -> bool:
+        return bool(self.per_neuron("is_graded")[self.outputs - self.input_count].any())
+
+    def blocks(self) -> Iterator[tuple[int, int, int, Floats]]:
+        """The synapses as (source layer, target layer, delay, weights [targets, sources])."""
+        firsts, sizes = np.append(self.starts[:-1], 0), [x.size for x in self.layers]
+        sizes.append(self.input_count)  # so that layer -1 is the inputs
+        shape = (len(sizes), len(sizes), MAX_DELAY + 1)
+        places = (self.layer_of(self.targets), self.layer_of(self.sources) + 1, self.delays)
+        keys = np.ravel_multi_index(places, shape)
+        order = np.argsort(keys, kind="stable")
+        distinct, cuts = np.unique(keys[order], return_index=True)
+        for key, chosen in zip(distinct, np.split(order, cuts[1:]), strict=False):
+            target, source, delay = map(int, np.unravel_index(key, shape))
+            source -= 1
+            block = np.zeros((sizes[target], sizes[source]))
+            cells = self.targets[chosen] - firsts[target], self.sources[chosen] - firsts[source]
+            np.add.at(block, cells, self.weights[chosen])
+            yield source, target, delay, block
+
+    def chain(self) -> list[Floats] | None:
+        """Each layer's weights [neurons, inputs], if it hears only the layer before, at once,
+        and the last layer is the output. Convolutions and pooling are written out."""
+        is_next = self.layer_of(self.targets) == self.layer_of(self.sources) + 1
+        is_last = np.array_equal(self.outputs, np.arange(*self.starts[-2:]))
+        if not (is_last and is_next.all() and not self.delays.any()):
+            return None
+        matrices = [block for *_, block in self.blocks()]
+        return matrices if len(matrices) == len(self.layers) else None
+
+    def watching(self, name: str) -> Self:
+        """The same network, with that layer as its outputs."""
+        names = [layer.name for layer in self.layers]
+        if name not in names:
+            raise TerekError(f"There is no layer {name!r}. Choose from: {', '.join(names)}.")
+        number = names.index(name)
+        return replace(self, outputs=np.arange(*self.starts[number : number + 2]))
+
+    def run(self, inputs: Inputs, steps: int) -> Fires:
+        """An input's value multiplies its weights, so 1 is one spike."""
+        if not self.has_graded_outputs:
+            return self._record(inputs, np.zeros((len(inputs), steps, self.output_count), bool))
+        last = min(steps, self.verdict_step or steps)
+        winners = self.signals(inputs, last).sum(axis=1).argmax(axis=1)
+        fires = np.zeros((len(inputs), steps, self.output_count), bool)
+        fires[np.arange(len(inputs)), last - 1, winners] = True
+        return fires
+
+    def signals(self, inputs: Inputs, steps: int) -> Floats:
+        """What the outputs send, [samples, steps, outputs]: 1 for a spike, or a voltage."""
+        return self._record(inputs, np.zeros((len(inputs), steps, self.output_count)))
+
+    def facts(self) -> Iterator[tuple[str, str]]:
+        for layer in self.layers:
+            yield f"layer {layer.name}", str(layer)
+        for note in self.notes:
+            yield "import", note
+
+    def __str__(self) -> str:
+        return "\n".join(f"{name}: {text}" for name, text in self.facts())
+
+    def _record(self, inputs: Inputs, signals: NDArray[Any]) -> NDArray[Any]:
+        if inputs.ndim != 3 or inputs.shape[2] != self.input_count:
+            raise TerekError(
+                f"Inputs must have the shape [samples, steps, {self.input_count}], "
+                f"not {list(inputs.shape)}."
+            )
+        graph_kernel.record(self._laid_out, inputs, signals)
+        return signals
+
+    @cached_property
+    def _laid_out(self) -> graph_kernel.Layout:
+        return graph_kernel.Layout(
+            np.array([self.per_neuron(field) for field in _PER_NEURON]),
+            np.array([[x.is_inclusive, x.subtracts, x.is_graded] for x in self.layers]),
+            (self.starts - self.input_count).astype(np.int64),
+            (self.outputs - self.input_count).astype(np.int64),
+            self.is_fixed_point,
+            -math.inf if self.floor is None else float(self.floor),
+            *graph_kernel.as_runs(
+                self.sources,
+                self.targets - self.input_count,
+                self.weights,
+                self.delays,
+                int(self.starts[-1]),
+            ),
+        )
+
+    def _is_consistent(self) -> bool:
+        def are_from(units: Integers, first: int) -> Flags:
+            return np.asarray((units >= first) & (units < self.starts[-1]))
+
+        synapses = (self.sources, self.targets, self.weights, self.delays)
+        return bool(
+            self.layers
+            and {array.shape for array in synapses} == {(self.synapse_count,)}
+            and are_from(self.sources, 0).all()
+            and are_from(np.append(self.targets, self.outputs), self.input_count).all()
+            and (self.delays >= (self.layer_of(self.targets) <= self.layer_of(self.sources))).all()
+        )
+
+
+def check_size(what: str, count: float, most: int) -> None:
+    if count > most:
+        raise TerekError(f"The network has {count:,.0f} {what} or more; Terek takes {most:,}.")
+
+
+STORED: dict[str, type] = {"graph": Graph, "graph layer": Layer}

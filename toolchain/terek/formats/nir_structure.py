@@ -1,0 +1,79 @@
+"""The nodes and edges of a NIR graph, with nested graphs spread out."""
+
+import re
+
+import networkx as nx
+
+from terek.formats.blame import blaming
+from terek.formats.hdf5_tree import Group
+from terek_sim import TerekError
+
+PORT = "Port"
+"""The kind that a nested graph's inputs and outputs get: they pass on what they receive."""
+
+
+class Structure:
+    """A nested node is called outer.inner. `inputs` and `outputs` are in the order of names."""
+
+    def __init__(self, graph: Group) -> None:
+        self.nodes: dict[str, Group] = {}
+        self.kinds: dict[str, str] = {}
+        self.edges: nx.DiGraph[str] = nx.DiGraph()
+        self._ports: dict[str, tuple[list[str], list[str]]] = {}
+        self.inputs, self.outputs = self._add(graph, "")
+        if not self.inputs or not self.outputs:
+            raise TerekError("It needs an Input and an Output node.")
+        for name in self.inputs:
+            if self.edges.in_degree(name):
+                raise TerekError(f"An edge leads into its input {name!r}.")
+
+        self.order = [name for names in nx.bfs_layers(self.edges, self.inputs) for name in names]
+        """The nodes that the inputs reach, nearest first."""
+        heard = {
+            name for names in nx.bfs_layers(self.edges.reverse(), self.outputs) for name in names
+        }
+        if unfed := sorted(heard - set(self.order)):
+            raise TerekError(f"No path leads from an input to its node {unfed[0]!r}.")
+        self.edges.remove_nodes_from(set(self.nodes) - set(self.order))
+
+    def _add(self, graph: Group, prefix: str) -> tuple[list[str], list[str]]:
+        inputs, outputs = [], []
+        stored = graph.group("nodes").groups
+        for short in sorted(stored, key=_natural_order):
+            name, node = prefix + short, stored[short]
+            if name in self.nodes or name in self._ports:
+                raise TerekError(f"It has two nodes called {name!r}.")
+            with blaming(f"Node {name!r}"):
+                kind = node.text("type")
+                if kind == "NIRGraph":
+                    self._ports[name] = self._add(node, f"{name}.")
+                    continue
+            inputs += [name] * (kind == "Input")
+            outputs += [name] * (kind == "Output")
+            self.nodes[name] = node
+            self.kinds[name] = PORT if prefix and kind in ("Input", "Output") else kind
+            self.edges.add_node(name)
+
+        pairs = graph.array("edges")
+        if pairs.size and (pairs.dtype.kind != "O" or pairs.shape[1:] != (2,)):
+            raise TerekError("Its edges must be pairs of names.")
+        for source, target in pairs.reshape(-1, 2):
+            self.edges.add_edge(self._end(prefix + source, 1), self._end(prefix + target, 0))
+        return inputs, outputs
+
+    def _end(self, name: str, side: int) -> str:
+        if name in self.nodes:
+            return name
+        if name not in self._ports:
+            raise TerekError(f"An edge names {name!r}, but there is no such node. Export it again.")
+        ports = self._ports[name][side]
+        if len(ports) != 1:
+            raise TerekError(
+                f"An edge names the graph {name!r}, which has {len(ports)} "
+                f"{('inputs', 'outputs')[side]}. It must name one, as {name}.NODE."
+            )
+        return ports[0]
+
+
+def _natural_order(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)

@@ -1,0 +1,76 @@
+"""Reading an ONNX file and its arrays within stated limits."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from terek.extras import require
+from terek_sim import TerekError
+
+MAX_FILE_BYTES = 1 << 29
+MAX_VALUES = 1 << 26
+MAX_NODES = 2000
+
+
+class OnnxFile:
+    def __init__(self, path: Path) -> None:
+        self._onnx, self._folder, self._values = require("onnx", "formats"), path.parent, 0
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise TerekError(f"It is larger than the {MAX_FILE_BYTES >> 20} MiB limit.")
+        damage = require("google.protobuf.message", "formats").DecodeError
+        try:
+            self.model = self._onnx.load_model_from_string(path.read_bytes())
+        except damage:
+            raise TerekError("It is not ONNX, or it is cut short. Export it again.") from None
+        self.graph = self.model.graph
+        if not (self.graph.node and self.graph.input and self.graph.output):
+            raise TerekError("It holds no ONNX graph with an input and an output. Export it again.")
+        if len(self.graph.node) > MAX_NODES:
+            raise TerekError(f"It has {len(self.graph.node):,} nodes; Terek takes {MAX_NODES:,}.")
+
+    def attributes(self, node: Any) -> dict[str, Any]:
+        def value(attribute: Any) -> Any:
+            if attribute.type == self._onnx.AttributeProto.TENSOR:
+                return self.array(attribute.t)
+            return self._onnx.helper.get_attribute_value(attribute)
+
+        return {attribute.name: value(attribute) for attribute in node.attribute}
+
+    def array(self, tensor: Any) -> NDArray[Any]:
+        """As int64 or float64."""
+        count = math.prod(tensor.dims)
+        self.spend(count)
+        try:
+            if tensor.data_location == self._onnx.TensorProto.EXTERNAL:
+                width = self._onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+                place = {entry.key: entry.value for entry in tensor.external_data}
+                tensor.raw_data = self._external(place, count * width)
+                tensor.data_location = self._onnx.TensorProto.DEFAULT
+            values = np.asarray(self._onnx.numpy_helper.to_array(tensor))
+            return values.astype(np.int64 if values.dtype.kind in "biu" else float, casting="safe")
+        except (ValueError, TypeError, KeyError, OverflowError) as error:
+            raise TerekError(f"Its array {tensor.name!r} cannot be read: {error}.") from None
+
+    def spend(self, values: int) -> None:
+        """Count values that are about to be read or computed."""
+        self._values += abs(values)
+        if self._values > MAX_VALUES:
+            raise TerekError(f"Its arrays hold more than {MAX_VALUES:,} values.")
+
+    def _external(self, place: dict[str, str], length: int) -> bytes:
+        """torch puts the weights in a second file, which must lie in the first one's folder."""
+        name = place["location"]
+        path = (self._folder / name).resolve()
+        if not path.is_relative_to(self._folder.resolve()):
+            raise TerekError(f"It names weights in {name!r}, which is outside its folder.")
+        if not path.is_file():
+            raise TerekError(f"Its weights are in {name!r}. Copy that file into its folder too.")
+        try:
+            with path.open("rb") as file:
+                file.seek(int(place.get("offset", 0)))
+                return file.read(length)
+        except OSError as error:
+            raise TerekError(f"Cannot read its weights in {name!r}: {error.strerror}.") from None

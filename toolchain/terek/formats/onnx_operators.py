@@ -1,0 +1,230 @@
+"""ONNX's linear operators, applied to constants or to affine functions of a network's units."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from terek.networks.graph import MAX_NEURONS, MAX_SYNAPSES, check_size
+from terek.networks.linear_maps import (
+    Matrix,
+    Shape,
+    Window,
+    after,
+    convolution,
+    scaling,
+    sum_pooling,
+)
+from terek.networks.relu import Affine
+from terek_sim import TerekError
+
+Constant = NDArray[Any]
+Attributes = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """Values that depend on the input, for a batch of one."""
+
+    shape: Shape
+    values: Affine
+
+    def __post_init__(self) -> None:
+        check_size("neurons", self.size, MAX_NEURONS)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def mapped(self, matrix: Matrix, shape: Shape) -> "Tensor":
+        old = self.values
+        return Tensor(shape, Affine(after(matrix, old.matrix), matrix @ old.bias))
+
+    def plus(self, constant: ArrayLike) -> "Tensor":
+        bias = self.values.bias + self._spread(constant)
+        return Tensor(self.shape, Affine(self.values.matrix, bias))
+
+    def times(self, constant: ArrayLike) -> "Tensor":
+        return self.mapped(scaling(self._spread(constant)), self.shape)
+
+    def _spread(self, constant: ArrayLike) -> Constant:
+        return np.broadcast_to(constant, self.shape).ravel()
+
+
+Value = Tensor | Constant
+
+
+def _moving(move: Callable[..., Constant]) -> Callable[..., Value]:
+    """An operator that only moves values: done to their numbers, it tells where each goes."""
+
+    def apply(attributes: Attributes, first: Value, *others: Constant) -> Value:
+        if not isinstance(first, Tensor):
+            return move(attributes, first, *others)
+        places = move(attributes, np.arange(first.size).reshape(first.shape), *others)
+        picks = sparse.eye_array(first.size, format="csr")[places.ravel()]
+        return first.mapped(picks, places.shape)
+
+    return apply
+
+
+def _axes(attributes: Attributes, given: Constant | None) -> Any:
+    """An attribute in earlier operator sets, and an input in later ones."""
+    axes = attributes.get("axes", given)
+    return None if axes is None else tuple(map(int, axes))
+
+
+def _reshape(_: Attributes, values: Constant, shape: Constant) -> Constant:
+    sizes = [int(size) or values.shape[axis] for axis, size in enumerate(shape)]
+    return values.reshape(sizes)
+
+
+def _flatten(attributes: Attributes, values: Constant) -> Constant:
+    return values.reshape(math.prod(values.shape[: attributes.get("axis", 1)]), -1)
+
+
+def _gather(attributes: Attributes, values: Constant, places: Constant) -> Constant:
+    axis = attributes.get("axis", 0)
+    check_size("values", values.size // max(values.shape[axis], 1) * places.size, MAX_NEURONS)
+    return np.asarray(np.take(values, places, axis))
+
+
+def _shape(attributes: Attributes, value: Value) -> Constant:
+    return np.array(value.shape[attributes.get("start") : attributes.get("end")], np.int64)
+
+
+def _concat(attributes: Attributes, *parts: Constant) -> Constant:
+    check_size("values", sum(part.size for part in parts), MAX_NEURONS)
+    return np.concatenate(parts, attributes["axis"])
+
+
+def _add(_: Attributes, first: Value, second: Value) -> Tensor:
+    first, second = _signal_first(first, second)
+    if not isinstance(second, Tensor):
+        return first.plus(second)
+    if first.shape != second.shape:
+        raise TerekError(f"It adds the shapes {first.shape} and {second.shape}.")
+    return Tensor(first.shape, first.values + second.values)
+
+
+def _subtract(attributes: Attributes, first: Value, second: Value) -> Tensor:
+    return _add(attributes, first, second.times(-1) if isinstance(second, Tensor) else -second)
+
+
+def _multiply(_: Attributes, first: Value, second: Value) -> Tensor:
+    first, second = _signal_first(first, second)
+    if isinstance(second, Tensor):
+        raise TerekError("It multiplies two signals, which synapses cannot do.")
+    return first.times(second)
+
+
+def _signal_first(first: Value, second: Value) -> tuple[Tensor, Value]:
+    if isinstance(first, Tensor):
+        return first, second
+    if isinstance(second, Tensor):
+        return second, first
+    raise TerekError("It computes with constants alone. Export with constant folding.")
+
+
+def _matmul(_: Attributes, first: Tensor, weights: Constant) -> Tensor:
+    if weights.ndim != 2 or first.shape[-1] != len(weights):
+        raise TerekError(f"Its weights {weights.shape} do not suit its input {first.shape}.")
+    rows = first.size // len(weights)
+    check_size("synapses", rows * weights.size, MAX_SYNAPSES)
+    matrix = sparse.kron(sparse.eye_array(rows), weights.T, "csr")
+    return first.mapped(matrix, (*first.shape[:-1], weights.shape[1]))
+
+
+def _gemm(
+    attributes: Attributes, first: Tensor, weights: Constant, bias: Constant | None = None
+) -> Tensor:
+    if attributes.get("transA"):
+        raise TerekError("It transposes its input (transA).")
+    weights = attributes.get("alpha", 1) * (weights.T if attributes.get("transB") else weights)
+    product = _matmul(attributes, first, weights)
+    return product if bias is None else product.plus(attributes.get("beta", 1) * bias)
+
+
+def _window(attributes: Attributes, kernel: Shape) -> Window:
+    if attributes.get("auto_pad", b"NOTSET") not in (b"NOTSET", b"VALID"):
+        raise TerekError("It pads by auto_pad. Export it with the padding as numbers.")
+    if attributes.get("ceil_mode"):
+        raise TerekError("It rounds its size up (ceil_mode).")
+    before, behind = np.split(np.array(attributes.get("pads", (0, 0))), 2)
+    strides, dilations = attributes.get("strides", 1), attributes.get("dilations", 1)
+    return Window.of(kernel, strides, before, dilations, behind)
+
+
+def _conv(
+    attributes: Attributes, first: Tensor, weights: Constant, bias: Constant | None = None
+) -> Tensor:
+    window, groups = _window(attributes, weights.shape[2:]), attributes.get("group", 1)
+    matrix, shape = convolution(weights, first.shape[1:], window, groups)
+    result = first.mapped(matrix, (1, *shape))
+    return result if bias is None else result.plus(_by_channel(bias, result))
+
+
+def _average_pool(attributes: Attributes, first: Tensor) -> Tensor:
+    window = _window(attributes, tuple(attributes["kernel_shape"]))
+    matrix, shape = sum_pooling(first.shape[1:], window)
+    sums = first.mapped(matrix, (1, *shape))
+    if attributes.get("count_include_pad"):
+        return sums.times(1 / math.prod(window.kernel))
+    return sums.times(1 / matrix.sum(axis=1).reshape(shape))
+
+
+def _mean(attributes: Attributes, first: Tensor, given: Constant | None = None) -> Tensor:
+    axes = {axis % len(first.shape) for axis in _axes(attributes, given) or [0]}
+    if 0 in axes:
+        raise TerekError("It takes a mean over the batch.")
+    kept = tuple(1 if axis in axes else size for axis, size in enumerate(first.shape))
+    rows = np.broadcast_to(np.arange(math.prod(kept)).reshape(kept), first.shape).ravel()
+    shares = np.full(first.size, math.prod(kept) / first.size)
+    matrix = sparse.csr_array((shares, (rows, np.arange(first.size))))
+    dropped = tuple(size for axis, size in enumerate(kept) if axis not in axes)
+    return first.mapped(matrix, kept if attributes.get("keepdims", 1) else dropped)
+
+
+def _batch_norm(attributes: Attributes, first: Tensor, *statistics: Constant) -> Tensor:
+    if attributes.get("training_mode"):
+        raise TerekError("It is in training mode. Call model.eval() before the export.")
+    gain, bias, mean, variance = (_by_channel(values, first) for values in statistics)
+    deviation = np.sqrt(variance + attributes.get("epsilon", 1e-5))
+    return first.plus(-mean).times(gain / deviation).plus(bias)
+
+
+def _by_channel(values: Constant, tensor: Tensor) -> Constant:
+    return values.reshape(-1, *[1] * (len(tensor.shape) - 2))
+
+
+LINEAR: dict[str, Callable[..., Value]] = {
+    "Gemm": _gemm,
+    "MatMul": _matmul,
+    "Conv": _conv,
+    "AveragePool": _average_pool,
+    "GlobalAveragePool": lambda _, x: _mean({"axes": range(2, len(x.shape))}, x),
+    "ReduceMean": _mean,
+    "BatchNormalization": _batch_norm,
+    "Add": _add,
+    "Sub": _subtract,
+    "Mul": _multiply,
+    "Div": lambda attributes, x, divisor: _multiply(attributes, x, 1 / divisor),
+    "Flatten": _moving(_flatten),
+    "Reshape": _moving(_reshape),
+    "Transpose": _moving(lambda attributes, x: x.transpose(attributes.get("perm"))),
+    "Squeeze": _moving(lambda attributes, x, axes=None: x.squeeze(_axes(attributes, axes))),
+    "Unsqueeze": _moving(lambda attrs, x, axes=None: np.expand_dims(x, _axes(attrs, axes))),
+    "Gather": _moving(_gather),
+    "Identity": lambda _, x: x,
+    "Dropout": lambda _, x, *unused: x,
+    "Constant": lambda attributes: np.asarray(next(iter(attributes.values()))),
+    "Shape": _shape,
+    "Concat": _concat,
+}
+"""From a node's attributes and inputs."""
+
+TAKE_TWO_SIGNALS = ("Add", "Sub", "Mul")
+"""Every other operator takes constants after its first input. Concat takes only constants."""

@@ -1,0 +1,130 @@
+"""ReLU networks in ONNX, as torch exports them. docs/importing.md lists the accepted subset."""
+
+import math
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from terek.formats.blame import blaming
+from terek.formats.conversion import convert
+from terek.formats.onnx_file import OnnxFile
+from terek.formats.onnx_operators import LINEAR, TAKE_TWO_SIGNALS, Tensor, Value
+from terek.formats.options import ImportOptions, MissingOptionsError
+from terek.model import Model
+from terek.networks.graph import MAX_NEURONS, check_size
+from terek.networks.linear_maps import Shape
+from terek.networks.relu import Affine, ReluNetwork
+from terek_sim import TerekError
+
+PRODUCER = "terek"
+
+_ENDINGS = ("Softmax", "LogSoftmax", "Sigmoid")  # they keep the order of the outputs
+_ADVICE = {
+    "MaxPool": "Train with average pooling, or with strided convolutions.",
+    "LIF": "ONNX has no spiking neurons, so their settings are not in the file: export as NIR.",
+}
+
+
+def read(path: Path, options: ImportOptions) -> Model:
+    with blaming(f"Cannot import {path}"):
+        options.refuse("A ReLU network has no spiking neurons yet", "dt", "reset", "layer")
+        file = OnnxFile(path)
+        _check_operators(file)
+        network = _Tracer(file).trace()
+        if options.data is None:
+            raise MissingOptionsError(
+                "A ReLU network becomes a spiking one by measuring its activity. "
+                "Give its training data with --data.",
+                [("format", "ONNX"), *network.facts()],
+            )
+        return convert(network, options)
+
+
+def _check_operators(file: OnnxFile) -> None:
+    if file.model.producer_name == PRODUCER:
+        raise TerekError(
+            "Terek wrote it for an ONNX runtime. Open the model that it came from, or export "
+            "that as NIR."
+        )
+    accepted = ("Relu", *LINEAR, *_ENDINGS)
+    kinds = (
+        node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
+        for node in file.graph.node
+    )
+    if others := Counter(kind for kind in kinds if kind not in accepted):
+        found = ", ".join(f"{kind} ({n} node{'s' * (n > 1)})" for kind, n in others.items())
+        advice = [_ADVICE[kind] for kind in others if kind in _ADVICE]
+        raise TerekError(
+            " ".join([f"It uses {found}.", *advice, f"Terek takes {', '.join(accepted)}."])
+        )
+
+
+class _Tracer:
+    """Follows one sample through the nodes, as affine functions of the inputs and the ReLUs."""
+
+    def __init__(self, file: OnnxFile) -> None:
+        self._file = file
+        self._values: dict[str, Value] = {x.name: file.array(x) for x in file.graph.initializer}
+        self._hidden: list[Affine] = []
+        self._unit_count = 0
+        inputs = [x for x in file.graph.input if x.name not in self._values]
+        if len(inputs) != 1 or len(file.graph.output) != 1:
+            raise TerekError(
+                f"It has {len(inputs)} inputs and {len(file.graph.output)} outputs; "
+                "Terek takes one of each."
+            )
+        sizes = [axis.dim_value for axis in inputs[0].type.tensor_type.shape.dim]
+        self._batch, self._shape = (sizes[0], (1, *sizes[1:])) if sizes[1:] else (1, tuple(sizes))
+        if min(self._shape, default=0) < 1:
+            raise TerekError("Its input needs a fixed size on every axis but the batch's.")
+        self._values[inputs[0].name] = self._new_units(self._shape)
+
+    def trace(self) -> ReluNetwork:
+        last, ending = self._file.graph.output[0].name, None
+        for node in self._file.graph.node:
+            with blaming(f"Node {node.name or node.op_type!r}"):
+                if node.op_type in _ENDINGS and list(node.output) == [last] and node.input:
+                    last, ending = node.input[0], node.op_type
+                else:
+                    self._apply(node)
+        if not isinstance(output := self._values.get(last), Tensor):
+            raise TerekError("Its output does not depend on its input.")
+        shape = self._shape[len(self._shape) > 1 :]
+        return ReluNetwork(shape, tuple(self._hidden), output.values, ending is not None)
+
+    def _apply(self, node: Any) -> None:
+        kind = node.op_type
+        if kind in _ENDINGS:
+            raise TerekError(f"Terek takes {kind} only as the last node. Train with ReLU.")
+        if unknown := [name for name in node.input if name and name not in self._values]:
+            raise TerekError(f"No node before it computes {unknown[0]!r}.")
+        inputs: list[Any] = [self._values.get(name) for name in node.input]
+        first_constant = 2 if kind in TAKE_TWO_SIGNALS else 0 if kind == "Concat" else 1
+        if any(isinstance(value, Tensor) for value in inputs[first_constant:]):
+            raise TerekError(f"It gives {kind} a signal where Terek takes only constants.")
+        try:
+            with np.errstate(divide="raise", invalid="raise", over="raise"):
+                result = self._computed(kind, self._file.attributes(node), inputs)
+            self._values[node.output[0]] = result
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+            raise TerekError(f"Its inputs and attributes do not suit {kind}: {error}.") from None
+        is_signal = isinstance(result, Tensor)
+        self._file.spend(result.size + (result.values.matrix.nnz if is_signal else 0))
+
+    def _computed(self, kind: str, attributes: dict[str, Any], inputs: list[Any]) -> Any:
+        if kind == "Relu":
+            self._hidden.append(inputs[0].values)
+            return self._new_units(inputs[0].shape)
+        if kind == "Reshape" and isinstance(inputs[0], Tensor) and inputs[1][0] == self._batch:
+            inputs[1] = np.append(1, inputs[1][1:])
+        return LINEAR[kind](attributes, *inputs)
+
+    def _new_units(self, shape: Shape) -> Tensor:
+        first, size = self._unit_count, math.prod(shape)
+        self._unit_count += size
+        check_size("neurons and inputs", min(self._unit_count, 10**18), MAX_NEURONS)
+        matrix = sparse.eye_array(size, self._unit_count, k=first, format="csr")
+        return Tensor(shape, Affine(matrix, np.zeros(size)))

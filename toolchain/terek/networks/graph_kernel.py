@@ -1,0 +1,124 @@
+"""The host's run of a graph. Only units that send something cost time on their synapses.
+
+Samples run one by one, and sums are taken in a fixed order, so no batch can change a spike.
+"""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from terek.arrays import Flags, Floats, Inputs, Integers
+
+_WIDEST_GAP = 8  # adding a few zeros is quicker than starting another run
+
+
+class Layout(NamedTuple):
+    neurons: Floats
+    """Rows of thresholds, current keeps, voltage keeps, biases, drifts and resets."""
+    modes: Flags
+    """For each layer, whether it is inclusive, subtracts and is graded."""
+    layer_starts: Integers
+    outputs: Integers
+    is_fixed_point: bool
+    floor: float
+    first_runs: Integers
+    """For each unit, its first row of `runs`."""
+    runs: Integers
+    """Synapses to neighbouring neurons, as rows of delay, first target, first weight, length."""
+    weights: Floats
+
+
+def as_runs(
+    sources: Integers, targets: Integers, weights: Floats, delays: Integers, units: int
+) -> tuple[Integers, Integers, Floats]:
+    """The last three fields of a layout."""
+    order = np.lexsort((targets, delays, sources))
+    sources, targets, delays = (x[order].astype(np.int64) for x in (sources, targets, delays))
+    opens = np.ones(len(order), bool)
+    opens[1:] = (np.diff(sources) != 0) | (np.diff(delays) != 0) | (np.diff(targets) > _WIDEST_GAP)
+    firsts = targets[opens]
+    lengths = targets[np.roll(opens, -1)] - firsts + 1
+    offsets = np.cumsum(lengths) - lengths
+    places = targets + (offsets - firsts)[np.cumsum(opens) - 1]
+    return (
+        np.searchsorted(sources[opens], np.arange(units + 1)),
+        np.column_stack([delays[opens], firsts, offsets, lengths]),
+        np.bincount(places, weights[order], lengths.sum()).astype(float),
+    )
+
+
+def record(layout: Layout, inputs: Inputs, signals: NDArray[Any]) -> None:
+    """Fill `signals` [samples, steps, outputs]."""
+    times, delays = inputs.shape[1], layout.runs[:, 0]
+    # Inputs that are broadcast over time need to be weighed only once.
+    if inputs.strides[1] == 0 and not delays[: layout.first_runs[inputs.shape[2]]].any():
+        inputs = inputs[:, :1]
+    given = np.ascontiguousarray(inputs, np.uint8 if inputs.dtype == np.uint8 else float)
+    _run(layout, given, times, delays.max(initial=0) + 1, signals)
+
+
+@numba.njit(cache=True, nogil=True)
+def _run(layout: Layout, inputs: Inputs, times: int, depth: int, signals: NDArray[Any]) -> None:
+    input_count, starts = inputs.shape[2], layout.layer_starts
+    is_held = inputs.shape[1] < times
+    pending = np.empty((depth, starts[-1]))
+    state = np.empty((4, starts[-1]))
+    held, sent = state[2], state[3]
+    for sample in range(len(inputs)):
+        pending[:] = 0
+        state[:] = 0
+        for step in range(signals.shape[1]):
+            now = step % depth
+            arrived = pending[now]
+            if step < inputs.shape[1]:
+                _send(layout, inputs[sample, step], 0, pending, now)
+            if is_held and step == 0:
+                for neuron in range(len(held)):
+                    held[neuron] = arrived[neuron]
+            elif is_held and step < times:
+                for neuron in range(len(held)):
+                    arrived[neuron] += held[neuron]
+            for layer in range(len(starts) - 1):
+                _update(layout, layer, arrived, state)
+                own = sent[starts[layer] : starts[layer + 1]]
+                _send(layout, own, input_count + starts[layer], pending, now)
+            for output, neuron in enumerate(layout.outputs):
+                signals[sample, step, output] = sent[neuron]
+
+
+@numba.njit(cache=True, nogil=True)
+def _update(layout: Layout, layer: int, arrived: Floats, state: Floats) -> None:
+    is_inclusive, subtracts, is_graded = layout.modes[layer]
+    numbers, is_fixed_point, floor = layout.neurons, layout.is_fixed_point, layout.floor
+    # Unsigned, so that no index is checked for a sign
+    for n in range(
+        np.uint64(layout.layer_starts[layer]), np.uint64(layout.layer_starts[layer + 1])
+    ):
+        threshold, drive = numbers[0, n], arrived[n] + numbers[3, n]
+        current, voltage = state[0, n] * numbers[1, n], state[1, n] * numbers[2, n]
+        if is_fixed_point:
+            drive, current, voltage = np.rint(drive), np.trunc(current), np.trunc(voltage)
+        current += drive
+        voltage += current + numbers[4, n]
+        fires = not is_graded and (voltage >= threshold if is_inclusive else voltage > threshold)
+        arrived[n], state[0, n] = 0, current
+        state[3, n] = voltage if is_graded else 1.0 * fires
+        after = voltage - threshold if subtracts else numbers[5, n]
+        state[1, n] = after if fires else max(voltage, floor)
+
+
+@numba.njit(cache=True, nogil=True)
+def _send(layout: Layout, values: NDArray[Any], first: int, pending: Floats, now: int) -> None:
+    first_runs, runs, weights = layout.first_runs, layout.runs, layout.weights
+    for unit in range(len(values)):
+        if values[unit] == 0:
+            continue
+        value = np.float64(values[unit])
+        for run in range(first_runs[first + unit], first_runs[first + unit + 1]):
+            due = now + runs[run, 0]
+            slot = np.uint64(due - len(pending) * (due >= len(pending)))
+            target, weight = np.uint64(runs[run, 1]), np.uint64(runs[run, 2])
+            for offset in range(np.uint64(runs[run, 3])):
+                pending[slot, target + offset] += value * weights[weight + offset]
