@@ -20,6 +20,7 @@ def train_published(
     data: Data,
     *,
     label: str | None = None,
+    task: str | None = None,
     ignore: Sequence[str] = (),
     progress: Callable[[int, int, str], None] = lambda *_: None,
     **settings: Any,
@@ -34,7 +35,7 @@ def train_published(
     require("torch", "torch")
     from terek_models.slayer.srm_training import learn, start
 
-    problem = pose(as_dataset(data), chosen, label, ignore)
+    problem = pose(as_dataset(data), chosen, label, task, ignore)
     high, low = problem.targets
     meaning = Populations(np.arange(len(problem.task.classes)), float(high), float(low))
     members = []

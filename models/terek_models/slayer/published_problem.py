@@ -1,8 +1,8 @@
 """From data and settings to what SLAYER trains on: layers, input spikes and target counts."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -27,6 +27,7 @@ MAX_BATCH_CELLS = 1 << 29
 _EVENT_STEPS, _TABLE_STEPS = 300, 100
 _TABLE_BINS = 4
 _HIDDEN = "50-50"
+_EPOCHS, _LEAST_BATCHES = 30, 1000
 _ENCODED_CELLS = 1 << 23
 
 
@@ -45,8 +46,8 @@ class Problem:
         settings, steps = self.settings, self.encoder.steps
         if not 0 <= self.interval.start < self.interval.stop <= steps:
             raise TerekError(f"The interval {settings.interval} must lie in the {steps} steps.")
-        high, low = self.targets
-        if not 0 <= low < high <= (length := self.interval.stop - self.interval.start):
+        (high, low), length = self.targets, self.interval.stop - self.interval.start
+        if not 0 <= low < high <= length:
             raise TerekError(
                 f"The targets {self.targets} must be the true class's count, at most {length}, "
                 "and then a smaller count for the others."
@@ -70,7 +71,8 @@ class Problem:
 
     @property
     def epochs(self) -> int:
-        return self.settings.epochs or 30
+        batches = math.ceil(len(self.truth) / self.settings.batch_size)
+        return self.settings.epochs or max(_EPOCHS, math.ceil(_LEAST_BATCHES / batches))
 
     @property
     def interval(self) -> slice:
@@ -107,12 +109,14 @@ def sparse_spikes(inputs: np.ndarray[Any, Any]) -> Any:
     return sparse.csr_array((spikes, (rows, columns)), (inputs.size // channels, channels))
 
 
-def pose(given: Dataset, settings: Settings, label: str | None, ignore: Sequence[str]) -> Problem:
-    task = find_task(given.training_part(), label)
+def pose(
+    given: Dataset, settings: Settings, label: str | None, kind: str | None, ignore: Sequence[str]
+) -> Problem:
+    task = find_task(given.training_part(), label, kind)
     if not isinstance(task, Classification):
         raise TerekError(
             f"Column {task.label!r} of {given.name} holds amounts, but SLAYER as published learns "
-            "only classes. Name the column of classes with --label, or use 'terek train eons'."
+            "only classes. Give --task classify if they are classes, or else choose a --target."
         )
     rows, columns = labelled_rows(given, task), tuple(feature_columns(given, task, ignore))
     asked = parse_layers(settings.layers) if settings.layers else None
@@ -130,21 +134,16 @@ def pose(given: Dataset, settings: Settings, label: str | None, ignore: Sequence
 
 def _event_encoder(training: Dataset, settings: Settings) -> EventEncoder:
     settings.refuse(("encoder", "bins"), "event recordings")
-    steps = settings.steps or _EVENT_STEPS
-    # The published steps are 1 ms for N-MNIST and 5 ms for the long DVS Gesture recordings.
-    step_ms = settings.step_ms or np.clip(
-        round(EventEncoder.fit(training, steps, pool=max(training.shape or ())).step_us / 1000),
-        1,
-        5,
-    )
-    return EventEncoder.fit(
+    spanning = EventEncoder.fit(
         training,
-        steps,
-        round(step_ms * 1000),
+        settings.steps or _EVENT_STEPS,
         crop=settings.crop,
         pool=settings.pool,
         merge_polarities=settings.merge_polarities,
     )
+    # The published steps are 1 ms for N-MNIST and 5 ms for the long DVS Gesture recordings.
+    step_ms = settings.step_ms or min(max(round(spanning.step_us / 1000), 1), 5)
+    return replace(spanning, step_us=round(step_ms * 1000))
 
 
 def _table_encoder(
@@ -154,6 +153,8 @@ def _table_encoder(
     shapes = training.shape, asked[0].input_shape if asked else None
     image = next((s for s in shapes if s and math.prod(s) == len(columns) > s[0]), None)
     features = _pixels(training, columns) if image else fit_features(training, columns)
+    if asked and asked[0].inputs == len(columns) > len(features):
+        features += _silent(set(columns) - {str(feature) for feature in features})
     # Neurons have no bias, so a table's low values need inputs of their own.
     usual_bins = asked[0].inputs // len(features) if asked else 1 if image else _TABLE_BINS
     bins = settings.bins or max(usual_bins, 1)
@@ -179,6 +180,11 @@ def _pixels(training: Dataset, columns: Sequence[str]) -> tuple[Feature, ...]:
     if not low < high:
         raise TerekError(f"All pixels of {training.name} are alike, so there is nothing to learn.")
     return tuple(Number(column, (low, high), (0.0, 1.0), low) for column in columns)
+
+
+def _silent(columns: Iterable[str]) -> tuple[Feature, ...]:
+    """Inputs for columns that never vary, where the layers count one input a column."""
+    return tuple(Number(column, (0.0, 1.0), (0.0, 0.0), 0.0) for column in sorted(columns))
 
 
 def _check_ends(layers: Sequence[Layer], shape: Shape, task: Classification, name: str) -> None:

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from terek.networks.srm import Convolution, Dense, Neuron, Pool, SrmNetwork, Synapses
 from terek_models.slayer.layers import Layer
-from terek_models.slayer.srm_gradients import Delay, Spike, whole_steps
+from terek_models.slayer.srm_gradients import Delay, Spike, respond, whole_steps
 
 SparseSpikes = Any
 """A SciPy CSR array with a row for each step of each sample, and a column an input."""
@@ -43,6 +43,12 @@ class SrmLayer(nn.Module):
         if self.delays.requires_grad:
             fired = Delay.apply(fired, self.delays, self.neuron.step)  # type: ignore[no-untyped-call]
         return fired
+
+    def limit_potentials(self, spikes: Tensor | SparseSpikes, steps: int) -> None:
+        drive = self._weigh(spikes).reshape(steps, -1)
+        spread = float(respond(self.neuron.response, drive).square().mean().sqrt())
+        if self.weights.requires_grad and spread > self.neuron.threshold:
+            self.weights.data *= self.neuron.threshold / spread
 
     def synapses(self) -> Synapses:
         layer, weights = self.layer, self._rounded_weights().detach().cpu().numpy()
@@ -88,6 +94,18 @@ class SrmModule(nn.Module):
         for layer in self.layers[1:]:
             spikes = layer(spikes.flatten(0, 1), steps)
         return spikes
+
+    @torch.no_grad()
+    def limit_potentials(self, inputs: SparseSpikes, steps: int) -> None:
+        """Scale down each layer whose potentials' root mean square is above the threshold.
+
+        The published first weights suit sparse input. On denser spikes they put the potentials so
+        far from the threshold that no gradient is left.
+        """
+        spikes = inputs
+        for layer in self.layers:
+            layer.limit_potentials(spikes, steps)
+            spikes = layer(spikes, steps).flatten(0, 1)
 
     def clamp_delays(self) -> None:
         for layer in self.layers:

@@ -15,6 +15,8 @@ from terek_models.slayer.srm_module import SrmModule
 
 def start(problem: Problem, rng: Generator) -> SrmModule:
     module = SrmModule(problem.layers, problem.neuron, problem.settings.max_delay, rng)
+    spread_out = np.linspace(0, len(problem.truth) - 1, problem.settings.batch_size).astype(int)
+    module.limit_potentials(problem.inputs(spread_out), problem.encoder.steps)
     return module.to("cuda" if torch.cuda.is_available() else "cpu")
 
 
