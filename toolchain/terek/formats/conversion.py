@@ -15,6 +15,7 @@ from terek.member import ValueScale
 from terek.model import Model, as_dataset
 from terek.networks.graph import Graph
 from terek.networks.relu import ReluNetwork
+from terek.readout.method import VALUES
 from terek.tasks import UNKNOWN_CLASS, Regression, distinct_names, labelled_rows, score_of
 from terek_sim import TerekError
 
@@ -25,6 +26,7 @@ _MEASURED_ROWS = 8192
 _CALIBRATED_ROWS = 1024
 _MOST_CELLS = 1 << 24
 _SMOOTHING = 1e-3  # of the labels, or else inputs that are too large would seem to fit best
+_NOISE = 1.05  # a plainer scaling may have this many times the least loss
 _MARGIN = 0.1  # of the outputs' range
 _AS_THEY_ARE = "as they are"
 
@@ -51,7 +53,7 @@ def convert(network: ReluNetwork, options: ImportOptions) -> Model:
         ways = {name: network.scaling_inputs(*way) for name, *way in _scalings(measured, rows)}
         truth = model.task.truth(sample)
         losses = {name: _loss(model, way(inputs), truth) for name, way in ways.items()}
-        scaled = min(losses, key=losses.__getitem__)
+        scaled = next(way for way in ways if not losses[way] > _NOISE * min(losses.values()))
         network = ways[scaled]
 
     outputs = network(inputs)
@@ -117,7 +119,7 @@ def _outline(
     model = wrap(network.as_spiking(np.zeros((1, network.input_count)), 1, 0, 1), options, stated)
     if is_regression:
         member = replace(model.members[0], meaning=ValueScale(np.ones(1), 0.0))
-        model = replace(model, members=(member,), task=Regression(model.task.label))
+        model = replace(model, members=(member,), task=Regression(model.task.label), readout=VALUES)
     return network, model
 
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from terek.data import Dataset
-from terek.event_encoder import EventEncoder
 from terek.foreign_encoders import InputUnits
 from terek.formats.options import ImportOptions
 from terek.formats.wrapping import Stated, wrap
@@ -36,13 +35,14 @@ def model_of_graph(
     """The keywords are what the file states."""
     if options.layer is not None:
         graph = graph.watching(options.layer)
+    if len(set(graph.per_neuron("is_graded")[graph.outputs - graph.input_count])) > 1:
+        raise TerekError("Some of its outputs fire and others do not. Choose one with --layer.")
     stated = Stated(units, steps, first_step=first_step, latency=latency)
     rows = None if options.data is None else as_dataset(options.data).training_part()
     options, notes = replace(options, data=rows), []
-    if (options.encoder or "").startswith("events") or (rows and rows.recordings is not None):
-        encoder = _event_encoder(graph, options, rows, steps, step_us)
-        stated, options = replace(stated, encoder=encoder), replace(options, encoder=None)
-        notes.append(f"events are counted in steps of {encoder.step_us} μs")
+    if rows and options.encoder is None and rows.recordings is not None:
+        options = replace(options, encoder=f"events:{step_us}us" if step_us else "events")
+        notes.append(f"the encoder is {options.encoder}")
     elif rows and options.encoder is None:
         options, note = _with_best_encoder(graph, options, rows, stated)
         notes.append(note)
@@ -59,36 +59,6 @@ def model_of_graph(
 def spread_rows(rows: Dataset, most: int) -> Dataset:
     """At most that many rows, from all over the data."""
     return rows.take(np.unique(np.linspace(0, len(rows) - 1, most).astype(int)))
-
-
-def _event_encoder(
-    graph: Graph,
-    options: ImportOptions,
-    rows: Dataset | None,
-    steps: int | None,
-    step_us: int | None,
-) -> EventEncoder:
-    name, _, width = (options.encoder or "events").partition(":")
-    if name != "events" or not (width.isdecimal() or not width) or len(width) > 9:
-        raise TerekError(
-            f"Event recordings take the encoder events or events:MICROSECONDS, "
-            f"not {options.encoder!r}."
-        )
-    if rows is None:
-        raise TerekError("The encoder events takes the sensor's size from data. Give --data.")
-    steps = steps if options.steps is None else options.steps
-    if steps is None:
-        raise TerekError(
-            "The file does not say into how many steps a recording is cut. "
-            "Give --steps, as in training."
-        )
-    encoder = EventEncoder.fit(rows, steps, int(width) if width else step_us)
-    if encoder.channels != graph.input_count:
-        raise TerekError(
-            f"The network has {graph.input_count} inputs, but the sensor of {rows.name} has "
-            f"{encoder.channels}: {encoder.shape} polarities, rows and columns."
-        )
-    return encoder
 
 
 def _with_best_encoder(

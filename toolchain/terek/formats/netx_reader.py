@@ -38,7 +38,7 @@ def read(root: Group, options: ImportOptions) -> Model:
     if chain.units is chain.builder.inputs:
         raise TerekError("It has no layer with neurons.")
     outputs = chain.builder.delayed("delayed output", chain.units, chain.delays)
-    graph = chain.builder.build(outputs, is_fixed_point=True)
+    graph = chain.builder.build(outputs)
 
     steps = step_us = None
     if (simulation := root.groups.get("simulation")) and simulation.number("Ts", 1) > 0:
@@ -162,6 +162,7 @@ def _neurons(name: str, kind: str, layer: Group, shape: Shape) -> Layer:
         drift=STATE_SCALE * bias * (kind != "input"),
         # lava-dl's SLAYER fires at the threshold; its forerunner, which wrote LOIHI, only above.
         is_inclusive=neuron.text("type") == "CUBA",
+        is_fixed_point=True,
     )
 
 

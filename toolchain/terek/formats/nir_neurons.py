@@ -7,7 +7,7 @@ import numpy as np
 
 from terek.arrays import Floats
 from terek.formats.hdf5_tree import Group
-from terek.networks.graph import Layer
+from terek.networks.graph import Layer, reset_modes
 from terek.networks.graph_grid import ROUNDING
 from terek.networks.linear_maps import Shape
 from terek_sim import TerekError
@@ -41,42 +41,43 @@ class Neurons:
         if self.kind not in SPIKING or "v_reset" in self.node:
             return False
         tau = "tau" if self.kind == "LIF" else "tau_mem"
-        return self.kind == "IF" or dt is None or bool((self._share(tau, dt) < 1).any())
+        return self.kind == "IF" or dt is None or bool((self._steps(tau, dt) > 1).any())
 
     def as_layer(self, dt: float, reset: str | None) -> tuple[Layer, Floats]:
         """The layer, and the gain that its weights and biases need."""
         size = math.prod(self.shape)
         if self.kind == "Threshold":
             return Layer.of(self.name, size, self._each("threshold"), voltage_keep=0), np.ones(size)
-        gain, current_loss, voltage_loss = self._each("r"), np.ones(size), np.zeros(size)
+        gain, current_steps, voltage_steps = self._each("r"), np.ones(size), np.full(size, np.inf)
         if self.kind in ("IF", "I"):
             # Most exporters write r = 1 for a neuron that adds its input once a step.
             gain = gain * (dt if self.needs_dt else 1)
         elif self.kind in ("LIF", "LI"):
-            voltage_loss = self._share("tau", dt)
-            gain = gain * voltage_loss
+            voltage_steps = self._steps("tau", dt)
+            gain = gain / voltage_steps
         else:
-            current_loss, voltage_loss = self._share("tau_syn", dt), self._share("tau_mem", dt)
-            gain = (gain * voltage_loss) * (self._each("w_in", 1) * current_loss)
+            current_steps, voltage_steps = self._steps("tau_syn", dt), self._steps("tau_mem", dt)
+            gain = (gain / voltage_steps) * (self._each("w_in", 1) / current_steps)
         resets = self._each("v_reset", 0)
         if reset and resets.any():
             raise TerekError(f"It resets to {resets[resets != 0][0]:g}, so leave out --reset.")
-        is_spiking = self.kind in SPIKING
+        is_spiking, own = self.kind in SPIKING, own_metadata(self.node)
         layer = Layer.of(
             self.name,
             size,
             self._each("v_threshold") if is_spiking else 0,
-            current_keep=1 - current_loss,
-            voltage_keep=1 - voltage_loss,
-            drift=voltage_loss * self._each("v_leak", 0),
+            current_keep=1 - 1 / current_steps,
+            voltage_keep=1 - 1 / voltage_steps,
+            drift=self._each("v_leak", 0) / voltage_steps,
             reset=resets,
-            subtracts=is_spiking and reset == "subtract",
             is_graded=not is_spiking,
+            floor=own.number("floor") if "floor" in own else None,
+            **(reset_modes(reset) if reset and is_spiking else {}),
         )
         return layer, gain
 
-    def _share(self, name: str, dt: float) -> Floats:
-        """The part of its state that a neuron loses in one step."""
+    def _steps(self, name: str, dt: float) -> Floats:
+        """A time constant, in steps."""
         taus = self._each(name)
         if (wrong := taus <= 0).any():
             raise TerekError(
@@ -88,10 +89,15 @@ class Neurons:
                 f"Its {name} of {taus.min():g} is shorter than the step of {dt:g}. "
                 "Give --dt in the file's unit of time."
             )
-        return np.where(dt >= taus * (1 - ROUNDING), 1, dt / taus)
+        return np.where(dt >= taus * (1 - ROUNDING), 1, taus / dt)
 
     def _each(self, name: str, default: float | None = None) -> Floats:
         return per_element(name, self.node.numbers(name, default), self.shape)
+
+
+def own_metadata(node: Group) -> Group:
+    """What Terek's export says about a node, beyond NIR's own fields."""
+    return node.groups.get("metadata", Group()).groups.get("terek", Group())
 
 
 def per_element(name: str, values: Floats, shape: Shape) -> Floats:

@@ -13,26 +13,34 @@ import numpy as np
 from scipy import sparse
 
 from terek.arrays import Floats, Integers
+from terek.foreign_encoders import InputUnits
 from terek.formats.blame import blaming
 from terek.formats.graph_model import SPIKE_UNITS, model_of_graph
 from terek.formats.hdf5_tree import Group
 from terek.formats.nir_maps import MAPS, Map
-from terek.formats.nir_neurons import NEURONS, SPIKING, Neurons
+from terek.formats.nir_neurons import NEURONS, SPIKING, Neurons, own_metadata
 from terek.formats.nir_signals import CONSTANT, Signal, Signals
 from terek.formats.nir_structure import PORT, Structure
 from terek.formats.options import ImportOptions, MissingOptionsError
-from terek.foreign_encoders import InputUnits
 from terek.model import Model
-from terek.networks.graph import MAX_DELAY, MAX_NEURONS, MAX_SYNAPSES, Graph, Layer, check_size
+from terek.networks.graph import (
+    MAX_DELAY,
+    MAX_NEURONS,
+    MAX_SYNAPSES,
+    Graph,
+    Layer,
+    check_size,
+    reset_modes,
+)
 from terek.networks.graph_builder import GraphBuilder
 from terek.networks.graph_grid import on_whole_numbers
 from terek.networks.linear_maps import Shape, scaling
-from terek_sim import TerekError, look_up
+from terek_sim import TerekError
 
 
 def read(root: Group, options: ImportOptions) -> Model:
     if options.reset is not None:
-        look_up("reset", options.reset, dict.fromkeys(("zero", "subtract")))
+        reset_modes(options.reset)
     top = root.group("node")
     nodes = _Nodes(Structure(top))
     metadata = top.groups.get("metadata", Group())
@@ -42,13 +50,13 @@ def read(root: Group, options: ImportOptions) -> Model:
     nodes.check_enough_is_known(dt, options.reset)
     graph = on_whole_numbers(_assemble(nodes, dt or 1, options.reset))
 
-    if (own := metadata.groups.get("terek")) is None:
+    if "steps" not in (own := own_metadata(top)):
         if options.reset is None and any(x.kind in SPIKING for x in nodes.neurons.values()):
             note = "a spike resets to the file's v_reset; if it subtracted, give --reset subtract"
             graph = replace(graph, notes=(note,))
         return model_of_graph(graph, options)
     return model_of_graph(
-        replace(graph, floor=own.number("floor") if "floor" in own else None),
+        graph,
         options,
         steps=int(own.number("steps")),
         first_step=int(np.clip(own.number("first_step"), -MAX_DELAY, MAX_DELAY)),
@@ -93,7 +101,9 @@ class _Nodes:
         if dt is None and (has_delays or any(x.needs_dt for x in self.neurons.values())):
             needs.append("--dt, the time step in the unit of its time constants (snnTorch: 1e-4)")
         if reset is None and any(x.needs_reset(dt) for x in self.neurons.values()):
-            needs.append("--reset zero or --reset subtract, for what a spike does to its neuron")
+            needs.append(
+                "--reset zero, subtract or subtract-snntorch, for what a spike does to its neuron"
+            )
         if needs:
             message = f"NIR does not record how it was run. Give {', and '.join(needs)}."
             raise MissingOptionsError(message, list(self._facts()))
@@ -183,6 +193,8 @@ def _picked_spikes(
     for (source, delay), matrix in signal.items():
         cells = sparse.coo_array(matrix)
         cells.eliminate_zeros()
+        if not cells.nnz:
+            continue
         if source not in spiking or (cells.data != 1).any():
             return None
         units[cells.row], delays[cells.row] = spiking[source][cells.col], delay

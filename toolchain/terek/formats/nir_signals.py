@@ -86,6 +86,6 @@ class Signals:
         if (is_wrong := is_wrong | (steps > MAX_DELAY)).any():
             raise TerekError(
                 f"Its delay of {delays[is_wrong][0]:g} is {steps[is_wrong][0]:g} steps of "
-                f"{self._dt:g}, but must be a whole number of them from 0 to {MAX_DELAY}. Check --dt."
+                f"{self._dt:g}, but must be a whole number from 0 to {MAX_DELAY}. Check --dt."
             )
         return np.rint(steps).astype(int)

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from terek.extras import require
 from terek_sim import TerekError
 
+PRODUCER = "terek"
+"""What the files that Terek writes name as their maker."""
+
 MAX_FILE_BYTES = 1 << 29
 MAX_VALUES = 1 << 26
 MAX_NODES = 2000

@@ -92,6 +92,18 @@ def _gather(attributes: Attributes, values: Constant, places: Constant) -> Const
     return np.asarray(np.take(values, places, axis))
 
 
+def _pad(
+    attributes: Attributes, first: Tensor, pads: Constant | None = None, value: Any = None
+) -> Tensor:
+    if attributes.get("mode", b"constant") != b"constant" or attributes.get("value", value):
+        raise TerekError("It pads with something other than zeros.")
+    widths = np.reshape(attributes.get("pads", pads), (2, -1)).T
+    check_size("neurons", np.prod(first.shape + widths.sum(axis=1), dtype=float), MAX_NEURONS)
+    places = np.pad(np.arange(first.size).reshape(first.shape), widths, constant_values=first.size)
+    picks = sparse.eye_array(first.size + 1, first.size, format="csr")[places.ravel()]
+    return first.mapped(picks, places.shape)
+
+
 def _shape(attributes: Attributes, value: Value) -> Constant:
     return np.array(value.shape[attributes.get("start") : attributes.get("end")], np.int64)
 
@@ -218,6 +230,7 @@ LINEAR: dict[str, Callable[..., Value]] = {
     "Squeeze": _moving(lambda attributes, x, axes=None: x.squeeze(_axes(attributes, axes))),
     "Unsqueeze": _moving(lambda attrs, x, axes=None: np.expand_dims(x, _axes(attrs, axes))),
     "Gather": _moving(_gather),
+    "Pad": _pad,
     "Identity": lambda _, x: x,
     "Dropout": lambda _, x, *unused: x,
     "Constant": lambda attributes: np.asarray(next(iter(attributes.values()))),

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from terek.formats.blame import blaming
 from terek.formats.conversion import convert
-from terek.formats.onnx_file import OnnxFile
+from terek.formats.onnx_file import PRODUCER, OnnxFile
 from terek.formats.onnx_operators import LINEAR, TAKE_TWO_SIGNALS, Tensor, Value
 from terek.formats.options import ImportOptions, MissingOptionsError
 from terek.model import Model
@@ -18,8 +18,6 @@ from terek.networks.graph import MAX_NEURONS, check_size
 from terek.networks.linear_maps import Shape
 from terek.networks.relu import Affine, ReluNetwork
 from terek_sim import TerekError
-
-PRODUCER = "terek"
 
 _ENDINGS = ("Softmax", "LogSoftmax", "Sigmoid")  # they keep the order of the outputs
 _ADVICE = {
@@ -31,9 +29,7 @@ _ADVICE = {
 def read(path: Path, options: ImportOptions) -> Model:
     with blaming(f"Cannot import {path}"):
         options.refuse("A ReLU network has no spiking neurons yet", "dt", "reset", "layer")
-        file = OnnxFile(path)
-        _check_operators(file)
-        network = _Tracer(file).trace()
+        network = read_network(path)
         if options.data is None:
             raise MissingOptionsError(
                 "A ReLU network becomes a spiking one by measuring its activity. "
@@ -41,6 +37,12 @@ def read(path: Path, options: ImportOptions) -> Model:
                 [("format", "ONNX"), *network.facts()],
             )
         return convert(network, options)
+
+
+def read_network(path: Path) -> ReluNetwork:
+    file = OnnxFile(path)
+    _check_operators(file)
+    return _Tracer(file).trace()
 
 
 def _check_operators(file: OnnxFile) -> None:
@@ -87,11 +89,16 @@ class _Tracer:
         for node in self._file.graph.node:
             with blaming(f"Node {node.name or node.op_type!r}"):
                 if node.op_type in _ENDINGS and list(node.output) == [last] and node.input:
-                    last, ending = node.input[0], node.op_type
+                    last, ending = node.input[0], node
                 else:
                     self._apply(node)
         if not isinstance(output := self._values.get(last), Tensor):
             raise TerekError("Its output does not depend on its input.")
+        if ending is not None and ending.op_type != "Sigmoid":
+            axis = self._file.attributes(ending).get("axis", -1)
+            axes = [at for at, size in enumerate(output.shape) if size == output.size]
+            if axis not in (*axes, *(at - len(output.shape) for at in axes)):
+                raise TerekError(f"Its {ending.op_type} is not over all outputs of a sample.")
         shape = self._shape[len(self._shape) > 1 :]
         return ReluNetwork(shape, tuple(self._hidden), output.values, ending is not None)
 

@@ -17,7 +17,7 @@ class ImportOptions:
     dt: float | None = None
     """The time step, in the unit of the file's time constants."""
     reset: str | None = None
-    """What a spike does to its neuron: zero or subtract."""
+    """What a spike does to its neuron: zero, subtract or subtract-snntorch."""
     layer: str | None = None
     """The layer to take as the outputs, in place of the file's."""
     data: Data | None = None

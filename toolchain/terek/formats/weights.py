@@ -10,10 +10,10 @@ from terek.arrays import Floats
 from terek.formats.graph_model import model_of_graph
 from terek.formats.options import ImportOptions
 from terek.model import Model
-from terek.networks.graph import STATE_SCALE, Layer
+from terek.networks.graph import STATE_SCALE, Layer, reset_modes
 from terek.networks.graph_builder import GraphBuilder
 from terek.networks.graph_grid import on_whole_numbers
-from terek_sim import TerekError, look_up
+from terek_sim import TerekError
 
 
 def from_weights(
@@ -36,7 +36,6 @@ def from_weights(
     one number, or a list with an entry a layer. `fixed_point` computes as Loihi does, in whole
     64ths of a weight. `options` are those of `terek.load`.
     """
-    subtracts = look_up("reset", reset, {"zero": False, "subtract": True})
     given = ImportOptions(**options)
     given.refuse("The decays are given by the step", "dt")
     matrices = [_numbers("weights", matrix) for matrix in weights]
@@ -71,12 +70,12 @@ def from_weights(
             voltage_keep=1 - voltage_decays[number],
             bias=scale * offsets[number],
             is_inclusive=inclusive,
-            subtracts=subtracts,
+            is_fixed_point=fixed_point,
+            **reset_modes(reset),
         )
         sources, units = units, builder.add(layer)
         builder.connect(sources, units, scale * matrix)
-    graph = builder.build(units, is_fixed_point=fixed_point)
-    return model_of_graph(graph if fixed_point else on_whole_numbers(graph), given)
+    return model_of_graph(on_whole_numbers(builder.build(units)), given)
 
 
 def _per_layer(name: str, values: Any, layers: int) -> list[Floats]:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from terek.arrays import Fires, Flags, Floats, Inputs, Integers
 from terek.networks import graph_kernel
-from terek_sim import TerekError
+from terek_sim import TerekError, look_up
 
 MAX_NEURONS = 1 << 20
 """Inputs count as neurons."""
@@ -23,6 +23,12 @@ STATE_SCALE = 64
 
 _MAX_PENDING = 1 << 27
 _PER_NEURON = ("thresholds", "current_keeps", "voltage_keeps", "biases", "drifts", "resets")
+_RESETS = {
+    "zero": {},
+    "subtract": {"subtracts": True},
+    "subtract-snntorch": {"subtracts": True, "doubles": True},
+}
+_MODES = ("is_inclusive", "subtracts", "doubles", "is_graded", "is_fixed_point")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +53,14 @@ class Layer:
     """A voltage equal to the threshold fires too."""
     subtracts: bool = False
     """A spike takes the threshold off the voltage, in place of the reset."""
+    doubles: bool = False
+    """As in snnTorch: a voltage left above the threshold doubles it for the next step."""
     is_graded: bool = False
     """The neurons never fire: their signal is their voltage."""
+    is_fixed_point: bool = False
+    """What arrives is rounded, and what is kept is cut toward zero, to whole numbers."""
+    floor: float | None = None
+    """The lowest voltage that a neuron keeps."""
 
     def __post_init__(self) -> None:
         for name in _PER_NEURON:
@@ -70,11 +82,12 @@ class Layer:
         bias: ArrayLike = 0,
         drift: ArrayLike = 0,
         reset: ArrayLike = 0,
-        is_inclusive: bool = False,
-        subtracts: bool = False,
-        is_graded: bool = False,
+        **modes: Any,
     ) -> Self:
-        """By default, integrate-and-fire neurons. A single number applies to all."""
+        """By default, integrate-and-fire neurons. A single number applies to all.
+
+        `modes` are the layer's optional fields.
+        """
 
         def spread(values: ArrayLike) -> Floats:
             flat = np.array(values, float).ravel()
@@ -82,13 +95,7 @@ class Layer:
 
         check_size("neurons", size, MAX_NEURONS)
         numbers = map(spread, (threshold, current_keep, voltage_keep, bias, drift, reset))
-        layer = cls(
-            name,
-            **dict(zip(_PER_NEURON, numbers, strict=True)),
-            is_inclusive=is_inclusive,
-            subtracts=subtracts,
-            is_graded=is_graded,
-        )
+        layer = cls(name, *numbers, **modes)
         if layer.size != size:
             raise TerekError(f"Layer {name!r} has {size} neurons but {layer.size} thresholds.")
         return layer
@@ -96,6 +103,11 @@ class Layer:
     @property
     def size(self) -> int:
         return len(self.thresholds)
+
+    @property
+    def keeps_excess(self) -> Flags:
+        """The neurons for which subtracting differs from a reset to 0."""
+        return np.asarray(self.subtracts & ((self.voltage_keeps != 0) | self.doubles))
 
     def __str__(self) -> str:
         is_leaky = (self.voltage_keeps != 1).any()
@@ -123,10 +135,6 @@ class Graph:
     weights: Floats
     delays: Integers
     outputs: Integers
-    is_fixed_point: bool = False
-    """Whether what arrives is rounded, and what is kept is cut toward zero, to whole numbers."""
-    floor: float | None = None
-    """The lowest voltage that a neuron keeps."""
     verdict_step: int | None = None
     """Outputs that never fire are summed for this many steps, or to the end of a shorter run.
     The one with the greatest sum is then reported as a fire."""
@@ -173,18 +181,24 @@ class Graph:
     def has_graded_outputs(self) -> bool:
         return bool(self.per_neuron("is_graded")[self.outputs - self.input_count].any())
 
+    def upstream_of_outputs(self) -> Flags:
+        """Which units have a path of synapses to an output."""
+        reached, newest = np.zeros(self.starts[-1], bool), self.outputs
+        while newest.size:
+            reached[newest] = True
+            newest = self.sources[reached[self.targets] & ~reached[self.sources]]
+        return reached
+
+    def block_places(self) -> Integers:
+        """The distinct (source layer, target layer, delay) rows, by target."""
+        return self._blocks[0]
+
     def blocks(self) -> Iterator[tuple[int, int, int, Floats]]:
-        """The synapses as (source layer, target layer, delay, weights [targets, sources])."""
-        firsts, sizes = np.append(self.starts[:-1], 0), [x.size for x in self.layers]
-        sizes.append(self.input_count)  # so that layer -1 is the inputs
-        shape = (len(sizes), len(sizes), MAX_DELAY + 1)
-        places = (self.layer_of(self.targets), self.layer_of(self.sources) + 1, self.delays)
-        keys = np.ravel_multi_index(places, shape)
-        order = np.argsort(keys, kind="stable")
-        distinct, cuts = np.unique(keys[order], return_index=True)
-        for key, chosen in zip(distinct, np.split(order, cuts[1:]), strict=False):
-            target, source, delay = map(int, np.unravel_index(key, shape))
-            source -= 1
+        """For each of `block_places`, those three and the weights [targets, sources]."""
+        firsts = [*self.starts[:-1], 0]  # so that layer -1 is the inputs
+        sizes = [*(layer.size for layer in self.layers), self.input_count]
+        places, synapses = self._blocks
+        for (source, target, delay), chosen in zip(places.tolist(), synapses, strict=False):
             block = np.zeros((sizes[target], sizes[source]))
             cells = self.targets[chosen] - firsts[target], self.sources[chosen] - firsts[source]
             np.add.at(block, cells, self.weights[chosen])
@@ -193,12 +207,11 @@ class Graph:
     def chain(self) -> list[Floats] | None:
         """Each layer's weights [neurons, inputs], if it hears only the layer before, at once,
         and the last layer is the output. Convolutions and pooling are written out."""
-        is_next = self.layer_of(self.targets) == self.layer_of(self.sources) + 1
-        is_last = np.array_equal(self.outputs, np.arange(*self.starts[-2:]))
-        if not (is_last and is_next.all() and not self.delays.any()):
+        plain = [(number - 1, number, 0) for number in range(len(self.layers))]
+        ends_it = np.array_equal(self.outputs, np.arange(*self.starts[-2:]))
+        if not ends_it or not np.array_equal(self.block_places(), plain):
             return None
-        matrices = [block for *_, block in self.blocks()]
-        return matrices if len(matrices) == len(self.layers) else None
+        return [block for *_, block in self.blocks()]
 
     def watching(self, name: str) -> Self:
         """The same network, with that layer as its outputs."""
@@ -241,14 +254,23 @@ class Graph:
         return signals
 
     @cached_property
+    def _blocks(self) -> tuple[Integers, list[Integers]]:
+        shape = (len(self.layers), len(self.layers) + 1, MAX_DELAY + 1)
+        places = (self.layer_of(self.targets), self.layer_of(self.sources) + 1, self.delays)
+        keys = np.ravel_multi_index(places, shape)
+        order = np.argsort(keys, kind="stable")
+        distinct, cuts = np.unique(keys[order], return_index=True)
+        targets, sources, delays = np.unravel_index(distinct, shape)
+        return np.column_stack([sources - 1, targets, delays]), np.split(order, cuts[1:])
+
+    @cached_property
     def _laid_out(self) -> graph_kernel.Layout:
         return graph_kernel.Layout(
             np.array([self.per_neuron(field) for field in _PER_NEURON]),
-            np.array([[x.is_inclusive, x.subtracts, x.is_graded] for x in self.layers]),
+            np.array([[getattr(layer, mode) for mode in _MODES] for layer in self.layers], bool),
+            np.array([-math.inf if x.floor is None else x.floor for x in self.layers], float),
             (self.starts - self.input_count).astype(np.int64),
             (self.outputs - self.input_count).astype(np.int64),
-            self.is_fixed_point,
-            -math.inf if self.floor is None else float(self.floor),
             *graph_kernel.as_runs(
                 self.sources,
                 self.targets - self.input_count,
@@ -275,6 +297,11 @@ class Graph:
 def check_size(what: str, count: float, most: int) -> None:
     if count > most:
         raise TerekError(f"The network has {count:,.0f} {what} or more; Terek takes {most:,}.")
+
+
+def reset_modes(reset: str) -> dict[str, bool]:
+    """A layer's fields for the name of a reset."""
+    return look_up("reset", reset, _RESETS)
 
 
 STORED: dict[str, type] = {"graph": Graph, "graph layer": Layer}

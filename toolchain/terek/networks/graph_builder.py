@@ -53,8 +53,7 @@ class GraphBuilder:
         self.add_synapses(units, relays, 1.0, delays)
         return relays
 
-    def build(self, outputs: Integers, **settings: Any) -> Graph:
-        """`settings` are the graph's optional fields."""
+    def build(self, outputs: Integers) -> Graph:
         sources, targets, weights, delays = map(np.concatenate, zip(*self._synapses, strict=True))
         return Graph(
             len(self.inputs),
@@ -64,5 +63,4 @@ class GraphBuilder:
             weights.astype(float),
             delays.astype(np.int16),
             outputs.astype(np.int32),
-            **settings,
         )

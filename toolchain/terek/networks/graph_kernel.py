@@ -18,11 +18,10 @@ class Layout(NamedTuple):
     neurons: Floats
     """Rows of thresholds, current keeps, voltage keeps, biases, drifts and resets."""
     modes: Flags
-    """For each layer, whether it is inclusive, subtracts and is graded."""
+    """For each layer, whether it is inclusive, subtracts, doubles, is graded and is fixed-point."""
+    floors: Floats
     layer_starts: Integers
     outputs: Integers
-    is_fixed_point: bool
-    floor: float
     first_runs: Integers
     """For each unit, its first row of `runs`."""
     runs: Integers
@@ -90,19 +89,17 @@ def _run(layout: Layout, inputs: Inputs, times: int, depth: int, signals: NDArra
 
 @numba.njit(cache=True, nogil=True)
 def _update(layout: Layout, layer: int, arrived: Floats, state: Floats) -> None:
-    is_inclusive, subtracts, is_graded = layout.modes[layer]
-    numbers, is_fixed_point, floor = layout.neurons, layout.is_fixed_point, layout.floor
-    # Unsigned, so that no index is checked for a sign
-    for n in range(
-        np.uint64(layout.layer_starts[layer]), np.uint64(layout.layer_starts[layer + 1])
-    ):
+    is_inclusive, subtracts, doubles, is_graded, is_fixed_point = layout.modes[layer]
+    numbers, floor, starts = layout.neurons, layout.floors[layer], layout.layer_starts
+    for n in range(np.uint64(starts[layer]), np.uint64(starts[layer + 1])):  # no check of signs
         threshold, drive = numbers[0, n], arrived[n] + numbers[3, n]
         current, voltage = state[0, n] * numbers[1, n], state[1, n] * numbers[2, n]
         if is_fixed_point:
             drive, current, voltage = np.rint(drive), np.trunc(current), np.trunc(voltage)
         current += drive
         voltage += current + numbers[4, n]
-        fires = not is_graded and (voltage >= threshold if is_inclusive else voltage > threshold)
+        bar = 2 * threshold if doubles and state[1, n] > threshold else threshold
+        fires = not is_graded and (voltage >= bar if is_inclusive else voltage > bar)
         arrived[n], state[0, n] = 0, current
         state[3, n] = voltage if is_graded else 1.0 * fires
         after = voltage - threshold if subtracts else numbers[5, n]

@@ -1,0 +1,198 @@
+"""What Terek does with each of other people's model files. Prints docs/model-zoo.md."""
+
+import argparse
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.datasets import load_iris
+
+import terek
+from terek import Dataset, DoesNotFitError, Image, Model, TerekError
+from terek.formats import load_image
+
+CHECKED_SAMPLES = 64
+
+_NIR_PAPER = {"dt": 1e-4, "reset": "zero"}
+_MNIST, _NMNIST, _IRIS = "mnist", "nmnist_small.zip", "iris"
+
+
+@dataclass(frozen=True)
+class Use:
+    """What a file does not say, from its makers' notes."""
+
+    options: dict[str, Any] = field(default_factory=dict)
+    data: str | None = None
+
+
+USES = {
+    "netx/iris.net": Use({"encoder": "raw", "steps": 8}, _IRIS),
+    "netx/mnist.net": Use({"encoder": "poisson", "steps": 20}, _MNIST),
+    "nir/braille_noDelay_bias_zero.nir": Use(_NIR_PAPER),
+    "nir/braille_noDelay_noBias_subtract.nir": Use({"dt": 1e-4, "reset": "subtract-snntorch"}),
+    "nir/cnn_sinabs.nir": Use(
+        {"reset": "subtract", "encoder": "events:1ms", "steps": 300}, _NMNIST
+    ),
+    "nir/lif_norse.nir": Use(_NIR_PAPER),
+    "nir/lif_rockpool.nir": Use(_NIR_PAPER),
+    "slayer/nmnist_loihi.npz": Use({"encoder": "event-spikes:1ms", "steps": 350}, _NMNIST),
+}
+
+INTRODUCTION = """\
+# Model zoo
+
+What Terek does with {count} networks that other people made. {runs} run on the host, {exact} of
+those compile exactly for μCaspian, and {fitted} more are fitted onto it with data. This page is the
+output of
+
+    python tools/benchmarks/model_zoo.py --corpus FOLDER > docs/model-zoo.md
+
+Fitting takes minutes: `--no-fit` skips it, and `--images FOLDER` keeps the fitted images for the
+next run. The files are not part of Terek; the corpus lists their origins.
+
+| Column | Says |
+|---|---|
+| Host | neurons / synapses as imported, and the accuracy on the test part where there is data |
+| μCaspian | **exact** or **fitted**, with the image's neurons / synapses; or what is in the way, with the number of neurons that use a feature or the size that is needed |
+| Caspian | whether it compiles exactly for `--target caspian`, which has no size limit |
+
+An exact image gave the host's spikes on {samples} made-up inputs. All images were simulated.
+[importing.md](importing.md) has the commands that reproduce the makers' recorded outputs.
+"""  # noqa: E501
+
+
+@dataclass(frozen=True)
+class Zoo:
+    corpus: Path
+    images: Path
+    fits: bool
+
+    def row(self, name: str, path: Path) -> list[str]:
+        use = USES.get(name, Use())
+        options = " ".join(f"--{key} {value}" for key, value in use.options.items())
+        title = f"`{name.partition('/')[2]}`" + f"<br>`{options}`" * bool(options)
+        data = None if use.data is None else _data(self.corpus, use.data)
+        load: Callable[..., Any] = _load_loihi_weights if path.suffix == ".npz" else terek.load
+        try:
+            model = load(path, data=data, **use.options)
+        except TerekError as error:
+            return [title, f"refused: {_reason(error, path)}", "", ""]
+        network = model.members[0].network
+        model.run(model.random_inputs(1))
+        host = f"{network.neuron_count:,} / {network.synapse_count:,}"
+        chip, software = _exactly(model, "ucaspian"), _exactly(model, "caspian")
+        if data is not None:
+            host += f"; {_accuracy(model, data)}"
+            if self.fits and not chip.startswith("**exact"):
+                chip = f"{self._fitted(model, data, path.name)}. Not exact: {chip}"
+        return [title, host, chip, "yes" if software.startswith("**exact") else "no"]
+
+    def _fitted(self, model: Model, data: Dataset, name: str) -> str:
+        kept, refusal = self.images / f"{name}.img", self.images / f"{name}.txt"
+        if not kept.exists() and not refusal.exists():
+            try:
+                terek.compile(model, data=data).save(kept)
+            except TerekError as error:
+                refusal.write_text(_reason(error, kept))
+        if not kept.exists():
+            return f"fitting refused: {refusal.read_text().rstrip('.')}"
+        image = load_image(kept)
+        return f"**fitted**, {_size(image)}; {_accuracy(image, data)}"
+
+
+def _load_loihi_weights(path: Path, **options: Any) -> Model:
+    with np.load(path) as arrays:
+        return terek.from_weights(
+            [arrays["fc1"], arrays["fc2"]],
+            threshold=arrays["vThMant"],
+            current_decay=arrays["iDecay"] / 4096,
+            voltage_decay=arrays["vDecay"] / 4096,
+            fixed_point=True,
+            **options,
+        )
+
+
+@cache
+def _data(corpus: Path, name: str) -> Dataset:
+    if name == _IRIS:  # whole, since the network's own split is not known
+        return Dataset.of(*load_iris(return_X_y=True))
+    return terek.load_data(corpus / "data" / name)
+
+
+def _exactly(model: Model, target: str) -> str:
+    try:
+        image = terek.compile(model, target, aggregate="host")
+    except DoesNotFitError as error:
+        return ", ".join(f"{excess.what} ({excess.needed:,})" for excess in error.excesses)
+    inputs, steps = model.random_inputs(CHECKED_SAMPLES), model.members[0].steps
+    expected = model.in_own_time(model.run(inputs), steps)
+    if not np.array_equal(image.model.in_own_time(image.run_members(inputs), steps), expected):
+        raise RuntimeError("an exact image differs from its source")
+    return f"**exact**, {_size(image)}"
+
+
+def _size(image: Image) -> str:
+    return f"{image.neuron_count:,} / {image.synapse_count:,}"
+
+
+def _accuracy(subject: Model | Image, data: Dataset) -> str:
+    evaluation = terek.evaluate(subject, data)
+    return f"{evaluation.scores['accuracy']:.1%} of {len(evaluation.rows):,}"
+
+
+def _reason(error: TerekError, path: Path) -> str:
+    """The cause on one line, without the path or the list of what Terek does take."""
+    text = " ".join(str(error).replace(f"Cannot import {path}. ", "").split())
+    return text.split(" Terek takes ")[0].split(" Terek runs ")[0].replace("|", "/")
+
+
+def networks(folder: Path, scratch: Path) -> Iterator[tuple[str, Path]]:
+    """Every network under the folder by name, those in zip files too."""
+    for path in sorted(folder.glob("*/*")):
+        name = path.relative_to(folder).as_posix()
+        if path.suffix == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                for member in archive.namelist():
+                    if member.endswith("/network.json"):
+                        yield (
+                            f"{name}/{Path(member).parent}",
+                            Path(archive.extract(member, scratch)),
+                        )
+        elif path.name != "reference_outputs.npz":
+            yield name, path
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--corpus", type=Path, required=True, metavar="FOLDER")
+    parser.add_argument("--images", type=Path, metavar="FOLDER", help="keep fitted images here")
+    parser.add_argument("--no-fit", action="store_true", help="only compile exactly")
+    arguments = parser.parse_args()
+
+    tables: dict[str, list[list[str]]] = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        zoo = Zoo(arguments.corpus, arguments.images or Path(scratch), not arguments.no_fit)
+        zoo.images.mkdir(parents=True, exist_ok=True)
+        for name, path in networks(arguments.corpus / "models", Path(scratch)):
+            tables.setdefault(name.partition("/")[0], []).append(zoo.row(name, path))
+
+    rows = [row for table in tables.values() for row in table]
+    counts = {
+        "runs": sum(not host.startswith("refused") for _, host, _, _ in rows),
+        "exact": sum(chip.startswith("**exact") for _, _, chip, _ in rows),
+        "fitted": sum(chip.startswith("**fitted") for _, _, chip, _ in rows),
+    }
+    print(INTRODUCTION.format(count=len(rows), samples=CHECKED_SAMPLES, **counts), end="")
+    for folder, table in tables.items():
+        print(f"\n## {folder}/\n\n| File | Host | μCaspian | Caspian |\n|---|---|---|---|")
+        for row in table:
+            print("|", " | ".join(row), "|")
+
+
+if __name__ == "__main__":
+    main()
