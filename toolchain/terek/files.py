@@ -74,7 +74,10 @@ _TAGS = {kind: tag for tag, kind in _CLASSES.items()}
 
 
 def save(item: Model | Image, path: str | Path) -> None:
-    write_atomically(path, to_bytes(item))
+    content = to_bytes(item)
+    if len(content) > MAX_FILE_BYTES:
+        raise TerekError(f"{path} would be larger than the {MAX_FILE_BYTES >> 20} MiB limit.")
+    write_atomically(path, content)
 
 
 def to_bytes(item: Model | Image) -> bytes:

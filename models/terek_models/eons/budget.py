@@ -40,7 +40,8 @@ def space_for(code: RampCode | SpikeCode, features: int, outputs: int, settings:
         hidden -= 1
     synapses = (len(stage.outputs) + outputs + hidden) * (outputs + hidden)
     if target.max_synapses is not None:
-        reserved = stage.synapse_count + _aggregator_synapses(code.steps, outputs, members)
+        stage_and_its_stops = stage.synapse_count + stage.neuron_count
+        reserved = stage_and_its_stops + _aggregator_synapses(code.steps, outputs, members)
         # To stop a member at the end of its run can take one more synapse for each that it has.
         synapses = min(synapses, (target.max_synapses - reserved) // (2 * members))
     if synapses < outputs:

@@ -1,5 +1,6 @@
 """From data or an environment to an evolved model."""
 
+import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
@@ -16,6 +17,8 @@ from terek_models.eons.settings import Settings
 from terek_models.eons.workers import start_workers
 
 CHECKPOINT_SECONDS = 5.0
+
+_log = logging.getLogger(__name__)
 
 
 class Progress(NamedTuple):
@@ -48,11 +51,12 @@ def train_eons(
     objective = problem.objective if fitness is None else Custom(problem.objective, fitness)
     with start_workers(jobs, scheduler) as workers:
         evolution = Evolution(objective, chosen, workers)
-        first = evolution.start()
-        path = checkpoint_path(checkpoint, chosen, first) if checkpoint else None
-        state = _evolve(
-            evolution, load_state(path) if path and path.exists() else first, path, progress
-        )
+        state = evolution.start()
+        path = checkpoint_path(checkpoint, chosen, state) if checkpoint else None
+        if path and path.exists():
+            state = load_state(path)
+            _log.warning("Going on from generation %d, saved in %s.", state.generation, path)
+        state = _evolve(evolution, state, path, progress)
         model = objective.model(evolution.result(state))
     if problem.rows:
         model = model.with_decoders_fitted(problem.rows.training_part())
@@ -80,4 +84,5 @@ def _evolve(
     except KeyboardInterrupt:
         if path:
             save_state(state, path)
+            _log.warning("Saved %s. The same command goes on from there.", path)
         raise

@@ -22,16 +22,18 @@ def framed(program: Program, quiet_step: int | None = None) -> Program:
     return replace(program, framing=framing)
 
 
-def quickest(programs: Sequence[Program], typical: Inputs, target: Target) -> int:
+def quickest(
+    programs: Sequence[Program], typical: Inputs, target: Target, link: str = "uart"
+) -> int:
     """Which of them takes the fewest cycles on the cycle-exact device."""
     studied = _thinned(typical, programs[0])
-    cycles = [cycles_of(program, studied, target) for program in programs]
+    cycles = [cycles_of(program, studied, target, link) for program in programs]
     return cycles.index(min(cycles))
 
 
 def well_placed(program: Program, typical: Inputs, target: Target) -> Program:
     both = [program, place_by_activity(program, _thinned(typical, program), target)]
-    return both[quickest(both, typical, target)]
+    return both[quickest(both, typical, target, "ideal")]  # the bytes are the same
 
 
 def _thinned(typical: Inputs, program: Program) -> Inputs:

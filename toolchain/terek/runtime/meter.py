@@ -18,9 +18,9 @@ def on_device(image: Image) -> Execute:
     return _Meter("ideal", image.target).execute
 
 
-def cycles_of(program: Program, inputs: Inputs, target: Target) -> float:
-    """For one sample, streamed."""
-    meter = _Meter("uart", target)
+def cycles_of(program: Program, inputs: Inputs, target: Target, link: str) -> float:
+    """For one sample among many."""
+    meter = _Meter(link, target)
     meter.execute(program, inputs)
     return meter.cycles / len(inputs)
 
