@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
@@ -12,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from terek import event_encoder, fitting_codes
+from terek import event_encoder, foreign_encoders
 from terek.atomic import write_atomically
 from terek.codes import DirectCode, RampCode, SpikeCode
 from terek.compile_report import CompileReport, Cost, Stage
@@ -33,7 +32,6 @@ MAX_FILE_BYTES = 1 << 29
 MAGIC = b"terek "
 
 _HEADER = re.compile(rb"terek (model|image) (\d{1,9}) ([0-9a-f]{64})\r?\n")
-_MAX_HEADER_BYTES = 100
 
 # The tags, and the fields of these classes, are the format: changing one needs a new version.
 _CLASSES: dict[str, type] = {
@@ -68,7 +66,7 @@ _CLASSES: dict[str, type] = {
     "training": Training,
     "value scale": ValueScale,
 }
-for _module in (event_encoder, diehl_cook, graph, risp, sefron, srm, fitting_codes):
+for _module in (event_encoder, foreign_encoders, diehl_cook, graph, risp, sefron, srm):
     _CLASSES |= _module.STORED
 _TAGS = {kind: tag for tag, kind in _CLASSES.items()}
 
@@ -88,17 +86,21 @@ def to_bytes(item: Model | Image) -> bytes:
 def read(path: str | Path) -> Model | Image:
     try:
         with Path(path).open("rb") as file:
-            header = _HEADER.fullmatch(file.readline(_MAX_HEADER_BYTES))
-            if header is None:
-                raise TerekError(
-                    f"{path} is not a Terek model or image. "
-                    "'terek train' makes a model, and 'terek compile' an image."
-                )
-            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-                raise TerekError(f"{path} is larger than the {MAX_FILE_BYTES >> 20} MiB limit.")
-            body = file.read()
+            content = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise TerekError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise TerekError(f"{path} is larger than the {MAX_FILE_BYTES >> 20} MiB limit.")
+    return from_bytes(content, path)
+
+
+def from_bytes(content: bytes, path: str | Path) -> Model | Image:
+    if (header := _HEADER.match(content)) is None:
+        raise TerekError(
+            f"{path} is not a Terek model or image. "
+            "'terek train' makes a model, and 'terek compile' an image."
+        )
+    body = content[header.end() :]
     if (version := int(header[2])) != FORMAT_VERSION:
         raise TerekError(
             f"{path} has format version {version}, and this Terek reads {FORMAT_VERSION}. "

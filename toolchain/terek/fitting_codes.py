@@ -1,1 +1,0 @@
-STORED: dict[str, type] = {}
