@@ -145,12 +145,12 @@ def test_a_board_that_keeps_failing_is_given_up(image):
 
 def test_a_lost_board_leaves_the_finished_rows(image):
     finished = []
-    with VirtualBoard(faults=[Fault("disconnect", 6000), Fault("late-out", 5000, 0.3)]) as board:
-        with (
-            terek.flash(image, board.port) as session,
-            pytest.raises(terek.BoardError, match="Lost"),
-        ):
-            finished.extend(session.run_batches(ROWS))
+    with (
+        VirtualBoard(faults=[Fault("disconnect", 6000), Fault("late-out", 5000, 0.3)]) as board,
+        terek.flash(image, board.port) as session,
+        pytest.raises(terek.BoardError, match="Lost"),
+    ):
+        finished.extend(session.run_batches(ROWS))
     (rows,) = map(table, finished)
     assert 1 < len(rows) < len(ROWS)
     assert rows == table(MODEL.predict(ROWS))[: len(rows)]

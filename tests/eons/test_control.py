@@ -64,9 +64,9 @@ def test_workers_do_not_change_the_model():
 
 def test_a_fault_ends_the_episode_with_an_error():
     image = terek.compile(train_eons("gym:Follow-v0", generations=1, population=12))
-    with VirtualBoard(faults=[Fault("corrupt-out", 4000, 32)]) as board:
-        with pytest.raises(terek.BoardError, match="failed in mid-episode"):
-            terek.play(image, 50, port=board.port)
+    board = VirtualBoard(faults=[Fault("corrupt-out", 4000, 32)])
+    with board, pytest.raises(terek.BoardError, match="failed in mid-episode"):
+        terek.play(image, 50, port=board.port)
 
 
 @pytest.mark.parametrize(

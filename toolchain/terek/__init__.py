@@ -3,9 +3,10 @@
 from terek.comparison import compare
 from terek.compiler import DoesNotFitError, compile
 from terek.control import play
-from terek.data import Dataset, from_tonic, load_data
+from terek.data import Dataset, from_tonic, load_data, stream_data
 from terek.evaluation import Evaluation, evaluate
 from terek.formats import export, load
+from terek.formats.weights import from_weights
 from terek.image import Image
 from terek.model import Model
 from terek.predictions import Predictions
@@ -30,8 +31,10 @@ __all__ = [
     "export",
     "flash",
     "from_tonic",
+    "from_weights",
     "load",
     "load_data",
     "play",
     "run_events",
+    "stream_data",
 ]

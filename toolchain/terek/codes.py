@@ -1,7 +1,7 @@
 """Input codes: from features in 0..1 to the charges that the host sends.
 
 A code also gives its input stage, the fixed neurons that receive those charges. The stage's
-outputs are the spike trains that a network may listen to. docs/training.md describes each code.
+outputs are the spike trains that a network may listen to. docs/methods.md describes each code.
 """
 
 from dataclasses import dataclass

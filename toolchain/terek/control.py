@@ -84,7 +84,7 @@ def _simulated(subject: Model | Image, episodes: int) -> _Advance:
         raise TerekError("Only the chip's neurons keep their state. Compile the model first.")
     running = [(member, Simulation(member.netlist, episodes)) for member in subject.members]
     return lambda inputs: np.concatenate(
-        [own.record(subject.inputs_of(member, inputs), subject.steps) for member, own in running],
+        [own.record(m.fed(subject.inputs_of(m, inputs)), subject.steps) for m, own in running],
         axis=2,
     )
 

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.random import Generator
 
-from terek.arrays import Fingerprints, Floats, Inputs
+from terek.arrays import Fingerprints, Floats, Inputs, Integers
 from terek.codes import Code
 from terek.data import Dataset, fold
 from terek.tasks import distinct_names
@@ -144,6 +144,18 @@ def fit_features(data: Dataset, columns: Iterable[str]) -> tuple[Feature, ...]:
             f"{data.name} has no feature column that varies, so nothing to learn from."
         )
     return tuple(features)
+
+
+def most_telling(
+    features: Sequence[Feature], count: int, rows: Dataset, truth: Integers | Floats, is_class: bool
+) -> tuple[Feature, ...]:
+    """The features that best follow the truth, or some one class, each taken by itself."""
+    values = read_features(features, rows)
+    targets = truth[:, None] == np.unique(truth) if is_class else truth[:, None]
+    centred = [table - table.mean(axis=0) for table in (values, targets.astype(float))]
+    units = [table / np.maximum(np.linalg.norm(table, axis=0), 1e-12) for table in centred]
+    strength = ((units[0].T @ units[1]) ** 2).sum(axis=1).round(9)
+    return tuple(features[at] for at in np.sort(np.argsort(-strength, kind="stable")[:count]))
 
 
 def _number(data: Dataset, column: str) -> list[Feature]:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from terek.arrays import Fires, Inputs, Integers
 from terek.compile_report import CompileReport
+from terek.member import feed
 from terek.model import BATCH_SAMPLES, Data, Model
 from terek.predictions import Predictions
 from terek.readout.integer import IntegerReadout
@@ -53,9 +54,7 @@ class Program:
 
     def feed(self, inputs: Inputs) -> Inputs:
         """The netlist's inputs, from the model's."""
-        fed = inputs[:, :, self.feeds]
-        fed[:, :, self.feeds == SIGNAL] = (np.arange(fed.shape[1]) == 0)[:, None]
-        return fed
+        return feed(inputs, self.feeds)
 
     def run(self, inputs: Inputs) -> Fires:
         """What the device would report for the model's inputs, from the fast engine."""
@@ -137,7 +136,10 @@ class Image:
     def simulate(self, inputs: ArrayLike, *, threads: int | None = None) -> Integers:
         """From charges [samples, steps, inputs], the members' fire counts [samples, outputs]."""
         (netlist, feeds), model = self._members, self.model
-        if len(feeds) == model.channel_count and not model.latency:
+        most = min(member.max_input for member in model.members)
+        if most < MAX_INPUT and (found := np.max(inputs, initial=0)) > most:
+            raise TerekError(f"This image takes spikes: an input is 0 or {most}, not {found}.")
+        if np.array_equal(feeds, np.arange(model.channel_count)) and not model.latency:
             return count_fires(netlist, inputs, threads=threads)
         given = np.asarray(inputs)
         if given.ndim != 3 or given.shape[2] != model.channel_count:
@@ -153,7 +155,7 @@ class Image:
         """The members' output fires, as `Model.run` gives them, from the placed netlist."""
         netlist, feeds = self._members
         steps = self.model.steps if steps is None else steps
-        return record_fires(netlist, inputs.take(feeds, axis=2), steps)
+        return record_fires(netlist, feed(inputs, feeds), steps)
 
     def predict(self, data: Data, execute: Execute = Program.run) -> Predictions:
         """What the board would answer for every row."""
@@ -203,6 +205,6 @@ class Image:
         unused = np.setdiff1d(np.arange(self.model.channel_count), feeds)
         idle = Netlist.of(np.full(len(unused), MAX_INPUT), inputs=np.arange(len(unused)))
         netlist, feeds = Netlist.side_by_side([*parts, idle]), np.append(feeds, unused)
-        order = np.argsort(feeds)[np.count_nonzero(feeds == SIGNAL) :]
+        order = [at for at in np.argsort(feeds) if feeds[at] != SIGNAL]
         netlist = netlist.with_synapses(netlist.upstream_of(netlist.outputs)[netlist.targets])
         return replace(netlist, inputs=netlist.inputs[order]), feeds[order]

@@ -7,7 +7,17 @@ import numpy as np
 from terek.arrays import Fires, Floats, Inputs, Integers
 from terek.encoder import Encoder
 from terek.networks import HostNetwork
-from terek_sim import Netlist, TerekError, record_fires
+from terek_sim import MAX_INPUT, Netlist, TerekError, record_fires
+
+START = -2
+"""In place of a channel: a charge of 1 that starts a member's own clock, at the start of a run."""
+
+
+def feed(inputs: Inputs, feeds: Integers) -> Inputs:
+    """A network's inputs, given the channel or signal that drives each."""
+    fed = inputs.take(feeds, axis=2, mode="clip")
+    fed[:, :, feeds < 0] = (np.arange(fed.shape[1]) == 0)[:, None]
+    return fed
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,15 +66,19 @@ class Member:
     """Steps that lowering put before the source's first one. No output fires in them."""
     first_step: int = 1
     """What the source calls the first step in which an output can fire."""
+    feeds: Integers | None = None
+    """For each input of the network, the encoder's channel or START. None: all, in order."""
+    max_input: int = MAX_INPUT
+    """The greatest input for which a netlist fires as its source does; 1 if it takes spikes."""
 
     def __post_init__(self) -> None:
         meaning = self.meaning
         outputs = len(meaning.labels if isinstance(meaning, Populations) else meaning.gains)
         has = self.network.input_count, self.network.output_count
-        if has != (self.encoder.channels, outputs):
+        if has != (len(self.input_feeds), outputs):
             raise TerekError(
                 f"The network has {has[0]} inputs and {has[1]} outputs, but its encoder makes "
-                f"{self.encoder.channels} inputs and its read-out expects {outputs} outputs."
+                f"{len(self.input_feeds)} inputs and its read-out expects {outputs} outputs."
             )
 
     @property
@@ -76,7 +90,15 @@ class Member:
         """The rows of a run that stand for the member's own steps."""
         return slice(self.latency, self.latency + self.steps)
 
+    @property
+    def input_feeds(self) -> Integers:
+        return np.arange(self.encoder.channels) if self.feeds is None else self.feeds
+
+    def fed(self, inputs: Inputs) -> Inputs:
+        return inputs if self.feeds is None else feed(inputs, self.feeds)
+
     def run(self, inputs: Inputs, steps: int) -> Fires:
+        inputs = self.fed(inputs)
         if isinstance(self.network, Netlist):
             return record_fires(self.network, inputs, steps)
         return self.network.run(inputs, steps)

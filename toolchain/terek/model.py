@@ -14,6 +14,7 @@ from terek.arrays import Fires, Floats, Inputs, Integers
 from terek.codes import DirectCode
 from terek.data import Dataset, EventSet, load_data
 from terek.encoder import Encoder, FeatureEncoder, Number
+from terek.foreign_encoders import MissingEncoder
 from terek.member import Member, Populations, SpikeTotals
 from terek.predictions import Predictions
 from terek.provenance import Training
@@ -185,6 +186,9 @@ class Model:
 
     def dataset(self, data: Data) -> Dataset:
         """Any kind of data as a data set whose columns have the model's names."""
+        for encoder in self.channels:
+            if isinstance(encoder, MissingEncoder):
+                raise encoder.refusal()
         return as_dataset(data).named(self.columns, self.task.label)
 
     def training_rows(self, data: Data) -> Dataset:

@@ -7,7 +7,7 @@ from terek.data import Dataset
 from terek.files import model_of
 from terek.image import Image
 from terek.model import Data, Model, as_dataset
-from terek_sim import MAX_INPUT, TerekError
+from terek_sim import Netlist, TerekError
 
 MAX_CELLS = 1 << 30
 """The most steps times inputs or outputs in one raw run."""
@@ -20,7 +20,8 @@ def run_events(subject: Model | Image, events: Data, steps: int) -> Integers:
     if not 1 <= steps <= most:
         raise TerekError(f"A raw run of this network takes 1 to {most} steps, not {steps}.")
     rows = as_dataset(events, may_be_empty=True).named(("step", "input"), "value")
-    inputs = _as_inputs(rows, model.channel_count, steps)
+    limits = [m.max_input for m in model.members if isinstance(m.network, Netlist)]
+    inputs = _as_inputs(rows, model.channel_count, steps, min(limits, default=None))
     run = subject.run_members if isinstance(subject, Image) else subject.run
     fires = model.in_own_time(run(inputs, steps + model.latency), steps)
     row, output = np.nonzero(fires[0])
@@ -28,21 +29,25 @@ def run_events(subject: Model | Image, events: Data, steps: int) -> Integers:
     return np.column_stack([row + np.take(firsts, output), output])
 
 
-def _as_inputs(rows: Dataset, channels: int, steps: int) -> Inputs:
-    times, numbers, values = (
-        _whole_numbers(rows, column, most)
-        for column, most in (("step", 2**31 - 1), ("input", channels - 1), ("value", MAX_INPUT))
-    )
+def _as_inputs(rows: Dataset, channels: int, steps: int, most: int | None) -> Inputs:
+    """Without a `most`, as for neurons that run only on the host, a value is any number."""
+    times = _whole_numbers(rows, "step", 2**31 - 1)
+    numbers = _whole_numbers(rows, "input", channels - 1)
+    values = rows.numbers("value") if most is None else _whole_numbers(rows, "value", most)
+    if np.isnan(values).any():
+        raise TerekError(f"In {rows.place(int(np.isnan(values).argmax()))}, the value is missing.")
     is_seen = times < steps
     places, events = np.unique((times * channels + numbers)[is_seen], return_inverse=True)
     totals = np.bincount(events, values[is_seen])
-    if (totals > MAX_INPUT).any():
+    if most is not None and (totals > most).any():
         time, number = divmod(int(places[totals.argmax()]), channels)
         raise TerekError(
             f"{rows.name} sends {totals.max():.0f} to input {number} at step {time}; "
-            f"the most is {MAX_INPUT}."
+            f"the most is {most}."
         )
-    inputs = np.zeros((1, times[is_seen].max(initial=0) + 1, channels), np.uint8)
+    are_bytes = np.array_equal(totals, np.floor(totals).clip(0, 255))
+    shape = (1, times[is_seen].max(initial=0) + 1, channels)
+    inputs = np.zeros(shape, np.uint8 if are_bytes else float)
     inputs.put(places, totals)
     return inputs
 

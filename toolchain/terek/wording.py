@@ -8,6 +8,7 @@ from terek.evaluation import Evaluation
 from terek.files import model_of
 from terek.image import Image
 from terek.model import Model
+from terek.networks.graph import Graph
 from terek.tasks import UNKNOWN_CLASS, Classification, Task
 from terek_sim import Board
 
@@ -24,9 +25,10 @@ def score_texts(scores: Mapping[str, float]) -> list[Fact]:
 
 def model_facts(model: Model) -> Iterator[Fact]:
     yield "predicts", str(model.task)
+    source = f"{len(model.columns)} columns" if model.columns else "event recordings"
     yield (
         "from",
-        f"{len(model.columns)} columns, as {model.channel_count} inputs, in {model.steps} steps",
+        f"{source}, as {model.channel_count} inputs, in {model.steps} steps",
     )
     for number, member in enumerate(model.members, 1):
         network = member.network
@@ -34,6 +36,8 @@ def model_facts(model: Model) -> Iterator[Fact]:
             f"member {number}",
             f"{network.neuron_count} neurons, {network.synapse_count} synapses",
         )
+        if isinstance(network, Graph):
+            yield from network.facts()
     for training in model.trainings:
         rows = f", on {len(training.trained_rows)} rows" * bool(len(training.trained_rows))
         strategy = training.settings.get("strategy")

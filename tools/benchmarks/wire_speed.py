@@ -71,9 +71,7 @@ def main() -> None:
     trials, board = next(model.encode(rows)), UCASPIAN.board
     assert board is not None
 
-    print(
-        "| Compiled with | Bytes in | Bytes out | Cycles | Limit | Latency, ms | At 1 ms | At 16 ms |"
-    )
+    print("| Options | Bytes in | Bytes out | Cycles | Limit | Latency, ms | At 1 ms | At 16 ms |")
     print("|---|--:|--:|--:|---|--:|--:|--:|")
     images = {}
     for name, variant in VARIANTS.items():
@@ -94,9 +92,7 @@ def main() -> None:
     plain = terek.compile(model, data=data, aggregate=image.aggregate, optimise=False).programs[0]
     placed = well_placed(plain, next(model.encode(data.training_part()))[0], UCASPIAN)
     before, after = (cycles_of(p, trials[0], UCASPIAN, "ideal") for p in (plain, placed))
-    print(
-        f"\nPlacement alone: {before:,.0f} to {after:,.0f} core cycles ({1 - after / before:.1%} saved)"
-    )
+    print(f"\nPlacement: {before:,.0f} to {after:,.0f} core cycles, {1 - after / before:.1%} saved")
     for name in ("default", "`--aggregate host`"):
         on_device = SAMPLES / measure(images[name], trials)[1].inferences_per_second
         ratio = on_device / host_seconds(images[name], rows)

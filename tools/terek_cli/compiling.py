@@ -51,7 +51,7 @@ def compile_(
 
     options.check_output(output, data, *files)
     foreign = options.take_foreign(chosen)
-    model = terek.Model.join([model_of(terek.load(file, data=data, **foreign)) for file in files])
+    model = terek.Model.join([model_of(options.load(file, data=data, **foreign)) for file in files])
     rows = None if data is None else options.load_for(model, data, test_size, seed)
     image = terek.compile(model, data=rows, optimise=bool(level), **options.given(chosen))
     image.save(output)

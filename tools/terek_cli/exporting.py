@@ -12,6 +12,7 @@ from terek_cli import options, show
 @click.argument("file")
 @options.output("FILE")
 @options.foreign
+@options.foreign_data
 def export(file: str, output: Path, **foreign: Any) -> None:
     """Write a model or an image in the format that the output's suffix names.
 
@@ -21,5 +22,5 @@ def export(file: str, output: Path, **foreign: Any) -> None:
     import terek
 
     options.check_output(output, file)
-    terek.export(terek.load(file, **foreign), output)
+    terek.export(options.load(file, **foreign), output)
     show.note(f"Wrote {output}.")

@@ -17,16 +17,25 @@ if TYPE_CHECKING:
 @click.option("--target", default="ucaspian", help="Check a model against it. [default: ucaspian]")
 @click.option("--netlist", is_flag=True, help="Print every neuron and synapse instead.")
 @options.foreign
+@options.foreign_data
 @options.as_json
 def inspect(file: str, target: str, netlist: bool, as_json: bool, **foreign: Any) -> None:
     """Show what a model or an image holds, and how it fits."""
     import terek
     from terek.compiler import excesses_of
     from terek.files import model_of
+    from terek.formats.options import MissingOptionsError
     from terek.wording import model_facts
     from terek_sim import get_target
 
-    subject = terek.load(file, **foreign)
+    try:
+        subject = terek.load(file, **foreign)
+    except MissingOptionsError as error:
+        if as_json:
+            show.as_json({"facts": dict(error.facts), "needs": error.needs})
+        else:
+            show.facts([*error.facts, ("needs", error.needs)])
+        return
     model, image = model_of(subject), subject if isinstance(subject, terek.Image) else None
     if netlist:
         networks = (

@@ -44,6 +44,7 @@ def main() -> None:
     Start with 'terek demo'.
     """
     logging.basicConfig(format="%(message)s")
+    logging.getLogger("terek").setLevel(logging.INFO)
 
 
 for command in (

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from terek_cli import show
+
 if TYPE_CHECKING:
-    from terek import Dataset, Model
+    from terek import Dataset, Image, Model
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -68,16 +70,34 @@ def _split_names(_: click.Context, __: click.Parameter, text: str | None) -> lis
     return None if text is None else [name.strip() for name in text.split(",")]
 
 
-_FOREIGN = ("encoder", "steps", "classes", "dt", "reset")
+_FOREIGN = ("encoder", "steps", "classes", "dt", "reset", "layer")
 
 foreign_but_steps = several(
     click.option("--encoder", metavar="NAME", help="For a foreign file: how data becomes input."),
     click.option("--classes", metavar="A,B,...", callback=_split_names, help="Its outputs' names."),
     click.option("--dt", type=float, help="Its time step, in the unit of its time constants."),
-    click.option("--reset", metavar="zero|subtract", help="What a spike does to its neurons."),
+    click.option("--reset", metavar="NAME", help="zero, subtract or subtract-snntorch."),
+    click.option("--layer", metavar="NAME", help="Take this layer of it as the outputs."),
 )
 
 foreign = several(foreign_but_steps, click.option("--steps", type=int, help="Its run's length."))
+
+
+foreign_data = click.option(
+    "--data", metavar="DATA", help="Its training data, for an encoder or a ReLU network."
+)
+
+
+def load(file: str, **foreign: Any) -> "Model | Image":
+    """Open a file, and say what its import chose."""
+    import terek
+    from terek.files import model_of
+
+    subject = terek.load(file, **foreign)
+    for member in model_of(subject).members:
+        for note in getattr(member.network, "notes", ()):
+            show.note(f"{file}: {note}.")
+    return subject
 
 
 def take_foreign(options: dict[str, Any]) -> dict[str, Any]:

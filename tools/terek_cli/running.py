@@ -38,7 +38,9 @@ def infer(
 
     options.check_output(output, file, data)
     image = load_image(file).with_readout(**readout)
-    parts = [options.load_for(image.model, data, test_size, seed).test_part()]
+    parts: Iterable[terek.Dataset] = terek.stream_data(data)
+    if test_size is not None:
+        parts = [options.load_for(image.model, data, test_size, seed).test_part()]
     if image.aggregator and image.model.has_probabilities:
         show.note("The chip returns only the class. For probabilities, compile --aggregate host.")
     with terek.flash(image, port, verify=verify) if port else contextlib.nullcontext() as session:
@@ -88,7 +90,7 @@ def eval_(
     from terek.files import model_of
 
     options.check_output(report, file, data)
-    subject = terek.load(file, data=data, **options.take_foreign(readout)).with_readout(**readout)
+    subject = options.load(file, data=data, **options.take_foreign(readout)).with_readout(**readout)
     rows = options.load_for(model_of(subject), data, test_size, seed)
     evaluation = terek.evaluate(subject, rows, port, verify=verify)
     results = terek.compare(subject, rows) if compare else []
@@ -134,12 +136,13 @@ def control(file: str, as_json: bool, **chosen: Any) -> None:
 @click.option("--spikes", metavar="CSV", required=True, help="Rows of step,input,value.")
 @click.option("--steps", type=int, required=True, help="The length of the run.")
 @options.foreign_but_steps
+@options.foreign_data
 @options.as_json
 def sim(file: str, spikes: str, steps: int, as_json: bool, **foreign: Any) -> None:
     """Run a network on raw input events, and print its output fires as step,output."""
     import terek
 
-    fires = terek.run_events(terek.load(file, **foreign), spikes, steps).tolist()
+    fires = terek.run_events(options.load(file, **foreign), spikes, steps).tolist()
     if as_json:
         show.as_json({"fires": fires})
     else:

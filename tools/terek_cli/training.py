@@ -10,6 +10,8 @@ from terek_cli import options, show
 if TYPE_CHECKING:
     from terek import Dataset, Model
 
+_MOST_ROWS_SCORED = 5000
+
 
 @click.group()
 def train() -> None:
@@ -77,7 +79,11 @@ def save_and_show(model: "Model", output: Path, rows: "Dataset | None", as_json:
     from terek.wording import model_facts, score_texts
 
     model.save(output)
-    scores = evaluate(model, rows.training_part()).scores if rows else {}
+    training_rows = rows and rows.training_part()
+    scores = {}
+    if training_rows:
+        spread = slice(None, None, len(training_rows) // _MOST_ROWS_SCORED + 1)
+        scores = evaluate(model, training_rows.take(spread)).scores
     if as_json:
         training = {f"training_{name}": score for name, score in scores.items()}
         show.as_json({"model": str(output), "members": len(model.members), **training})

@@ -5,13 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from terek import environments
-from terek.arrays import Floats, Integers
 from terek.codes import RampCode, SpikeCode, named_code
 from terek.data import Dataset
-from terek.encoder import Feature, FeatureEncoder, fit_features, read_features
+from terek.encoder import FeatureEncoder, fit_features, most_telling
 from terek.environments import Environment
 from terek.model import Data, as_dataset
 from terek.tasks import Classification, feature_columns, find_task, labelled_rows
@@ -83,7 +80,7 @@ def _pose_table(
         _log.warning(
             "There is room for %d of the %d features; using the most telling.", room, len(features)
         )
-        features = _most_telling(features, room, training, truth, bool(classes))
+        features = most_telling(features, room, training, truth, bool(classes))
     encoder = FeatureEncoder(features, code)
     space = space_for(code, len(features), outputs, settings)
     table = (space, encoder, tuple(columns), encoder.encode(training))
@@ -100,15 +97,3 @@ def _with_defaults(settings: Settings, kind: str) -> tuple[Settings, RampCode | 
     assert settings.encoder is not None
     assert settings.steps is not None
     return settings, named_code(settings.encoder, settings.steps, settings.bins)
-
-
-def _most_telling(
-    features: Sequence[Feature], count: int, rows: Dataset, truth: Integers | Floats, is_class: bool
-) -> tuple[Feature, ...]:
-    """The features that best follow the truth, or some one class, each taken by itself."""
-    values = read_features(features, rows)
-    targets = truth[:, None] == np.unique(truth) if is_class else truth[:, None]
-    centred = [table - table.mean(axis=0) for table in (values, targets.astype(float))]
-    units = [table / np.maximum(np.linalg.norm(table, axis=0), 1e-12) for table in centred]
-    strength = ((units[0].T @ units[1]) ** 2).sum(axis=1).round(9)
-    return tuple(features[at] for at in np.sort(np.argsort(-strength, kind="stable")[:count]))

@@ -30,7 +30,7 @@ _RANGES = {
 
 @dataclass(frozen=True)
 class Settings:
-    """None stands for a default that depends on the task. docs/training.md lists them."""
+    """None stands for a default that depends on the task. docs/eons.md lists them."""
 
     members: int = 1
     strategy: str | None = None

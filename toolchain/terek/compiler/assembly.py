@@ -51,6 +51,9 @@ def exact_model(model: Model, target: Target, one_at_a_time: bool = False) -> Mo
     if excesses:
         raise DoesNotFitError(target, excesses)
     exact = replace(model, members=tuple(members))
+    if isinstance(model.task, Control) and exact.latency > model.latency:
+        advice = "control keeps its state, so its circuit must not lag"
+        raise DoesNotFitError(target, [Excess("latency", exact.latency, model.latency, advice)])
     host_image(exact, lower(exact, one_at_a_time)[-1], target)
     return exact
 

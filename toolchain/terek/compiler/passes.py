@@ -8,6 +8,7 @@ import numpy as np
 
 from terek.arrays import Integers
 from terek.compiler.circuit import Circuit
+from terek.member import START
 from terek.model import Model
 from terek_sim import NO_LEAK, Netlist, Target
 
@@ -15,7 +16,12 @@ from terek_sim import NO_LEAK, Netlist, Target
 def pack(model: Model, members: Iterable[int]) -> Circuit:
     """Put members side by side, each still with inputs of its own."""
     chosen = [model.members[number] for number in members]
-    feeds = np.concatenate([model.channels[member.encoder] for member in chosen])
+    feeds = np.concatenate(
+        [
+            np.where(m.input_feeds == START, START, m.input_feeds + model.channels[m.encoder].start)
+            for m in chosen
+        ]
+    )
     return Circuit(Netlist.side_by_side([member.netlist for member in chosen]), feeds)
 
 

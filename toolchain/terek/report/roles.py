@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from terek.arrays import Integers
-from terek.image import SIGNAL, Image
+from terek.image import Image
 
 _MEMBER_COLOURS = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9"),
@@ -27,7 +27,7 @@ def roles(image: Image) -> list[Role]:
     """For the image's first load: shared inputs, each member's own neurons, and the rest."""
     program = image.programs[0]
     netlist = program.netlist
-    inputs = netlist.inputs[program.feeds != SIGNAL]
+    inputs = netlist.inputs[program.feeds >= 0]
     is_members = netlist.downstream_of(inputs)
     is_members[program.member_outputs] = True
     places = image.model.output_places if len(image.programs) == 1 else [slice(None)]

@@ -18,11 +18,11 @@ from terek_sim.faults import RESET_SECONDS
 _log = logging.getLogger(__name__)
 
 SILENCE_SECONDS = 2.0
-HANDSHAKE_SECONDS = 4.0
-"""Longer than the 2.8 s that a board stays in reset after power-up."""
+HANDSHAKE_SECONDS = RESET_SECONDS + 2.2
 
 _HANDSHAKE_REPEAT_SECONDS = 0.25
 _READ_SECONDS = 0.001
+_TO_REST = packets.FINISH_ANY_PACKET + packets.CLEAR_SAFELY
 
 _OPENING_ADVICE = {
     errno.ENOENT: "There is no such port. 'terek ports' lists boards, and 'terek board' makes one.",
@@ -85,25 +85,22 @@ class Link:
         The device cannot identify itself, but it echoes the address of any counter that is read.
         Random addresses tell this handshake's reply from every earlier byte.
         """
-        deadline = time.monotonic() + HANDSHAKE_SECONDS
+        started = time.monotonic()
+        deadline = started + HANDSHAKE_SECONDS
         heard, has_explained = b"", False
         with self._unplugging_reported():
-            while time.monotonic() < deadline:
+            while (repeat := time.monotonic() + _HANDSHAKE_REPEAT_SECONDS) < deadline:
                 nonce = [secrets.choice(packets.UNUSED_COUNTERS) for _ in range(4)]
-                reads = packets.counter_reads(nonce)
                 echo = b"".join(bytes([packets.COUNTER, address, 0]) for address in nonce)
-                self._serial.write(packets.FINISH_ANY_PACKET + packets.CLEAR_SAFELY + reads)
-                repeat = time.monotonic() + _HANDSHAKE_REPEAT_SECONDS
-                while time.monotonic() < repeat:
-                    heard = heard[-len(echo) :] + self._read()
+                self._serial.write(_TO_REST + packets.counter_reads(nonce))
+                while time.monotonic() < min(repeat, deadline):
+                    if reply := self._read():  # it is busy, not deaf, so asking again won't help
+                        heard = heard[-len(echo) :] + reply
+                        repeat = time.monotonic() + 2 * _HANDSHAKE_REPEAT_SECONDS
                     if heard.endswith(echo):
                         return
-                if not heard and not has_explained and time.monotonic() > deadline - RESET_SECONDS:
-                    _log.warning(
-                        "Waiting for %s: a board starts %g s after power-up.",
-                        self.port,
-                        RESET_SECONDS,
-                    )
+                if not (heard or has_explained) and repeat > started + 1:
+                    _log.warning("Waiting: a board starts %g s after power-up.", RESET_SECONDS)
                     has_explained = True
         if heard:
             raise BoardError(
