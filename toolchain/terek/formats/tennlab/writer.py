@@ -1,0 +1,182 @@
+"""From a model to a file that TENNLab's tools and ORNL's Caspian accept."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from terek.arrays import Floats, Integers
+from terek.compiler.circuit import Circuit
+from terek.compiler.exact import lower_exactly
+from terek.compiler.limits import DoesNotFitError, exceeded_limits
+from terek.compiler.passes import merge_twins, pack
+from terek.files import model_of
+from terek.formats.tennlab.document import BOOLEAN, DOUBLE, INTEGER, Document, Range
+from terek.formats.tennlab.notes import KEY, notes_on
+from terek.image import Image
+from terek.model import Model
+from terek.networks.risp import RispNetwork
+from terek_sim import CASPIAN, NO_LEAK, Netlist
+
+_WIDEST = replace(
+    CASPIAN,
+    name="TENNLab JSON",
+    max_threshold=2**15 - 1,
+    min_weight=-(2**15),
+    max_weight=2**15 - 1,
+    max_delay=255,
+    max_synapse_delay=255,
+)
+"""What the fields of ORNL's simulator hold. It cuts off anything larger without a word."""
+
+
+def write(subject: Model | Image) -> bytes:
+    """The members as one network. Those of an image are the lowered ones, which its chip runs."""
+    model = model_of(subject)
+    if len(model.members) == 1 and isinstance(network := model.members[0].network, RispNetwork):
+        return _risp(network, model)
+    model = replace(model, members=tuple(lower_exactly(m, _WIDEST) for m in model.members))
+    circuit = pack(model, range(len(model.members)))
+    if len(model.members) > 1:
+        circuit = merge_twins(circuit)
+    circuit = _channels_first(_with_distinct_outputs(circuit), model.channel_count)
+    netlist = _with_single_edges(circuit.netlist)
+    if excesses := exceeded_limits(netlist, _WIDEST):
+        raise DoesNotFitError(_WIDEST, excesses)
+    return _caspian(netlist, notes_on(model, circuit.feeds))
+
+
+def _caspian(netlist: Netlist, notes: Mapping[str, Any]) -> bytes:
+    nodes = {"Threshold": netlist.thresholds, "Leak": netlist.leaks, "Delay": netlist.delays}
+    edges = {"Weight": netlist.weights, "Delay": netlist.synapse_delays}
+    ranges = {
+        "Threshold": _spanning(netlist.thresholds, 0, CASPIAN.max_threshold),
+        "Leak": _spanning(netlist.leaks, NO_LEAK, NO_LEAK),
+        "Axon_Delay": _spanning(netlist.delays, 0, CASPIAN.max_delay),
+        "Weight": _spanning(netlist.weights, CASPIAN.min_weight, CASPIAN.max_weight),
+        "Synapse_Delay": _spanning(netlist.synapse_delays, 0, 0),
+    }
+    settings = {
+        "Leak_Enable": ranges["Leak"].most > NO_LEAK,
+        **{f"Min_{name}": span.least for name, span in ranges.items()},
+        **{f"Max_{name}": span.most for name, span in ranges.items()},
+    }
+    associated = {
+        "other": {"proc_name": "caspian"},
+        "proc_params": settings,
+        "processor": settings,  # where ORNL's own applications look
+        KEY: notes,
+    }
+    spans = list(ranges.values())
+    return _document(netlist, nodes, edges, associated).to_bytes(
+        dict(zip(nodes, spans[:3], strict=True)), dict(zip(edges, spans[3:], strict=True))
+    )
+
+
+def _risp(network: RispNetwork, model: Model) -> bytes:
+    numbers = np.concatenate([network.thresholds, network.weights, [network.floor]])
+    is_discrete = network.units.is_whole and not (numbers % 1).any()
+    kind = INTEGER if is_discrete else DOUBLE
+    thresholds, weights = (_spanning(v, 0, 1, kind) for v in (network.thresholds, network.weights))
+    delays = _spanning(network.delays, 1, 1)
+    leak_mode = "all" if network.leaks.all() else "configurable" if network.leaks.any() else "none"
+    settings = {
+        "discrete": is_discrete,
+        "fire_like_ravens": model.members[0].first_step == 1,
+        "leak_mode": leak_mode,
+        "max_delay": delays.most,
+        "min_potential": network.floor,
+        "min_threshold": thresholds.least,
+        "max_threshold": thresholds.most,
+        "min_weight": weights.least,
+        "max_weight": weights.most,
+        "spike_value_factor": network.units.spike,
+    }
+    associated = {
+        "other": {"proc_name": "risp"},
+        "proc_params": settings,
+        KEY: notes_on(model, np.arange(network.input_count)),
+    }
+    nodes = {"Threshold": network.thresholds, "Leak": network.leaks}
+    edges = {"Weight": network.weights, "Delay": network.delays}
+    leak = {"Leak": Range(BOOLEAN, 0, 1)} if leak_mode == "configurable" else {}
+    return _document(network, nodes, edges, associated).to_bytes(
+        {"Threshold": thresholds, **leak}, {"Weight": weights, "Delay": delays}
+    )
+
+
+def _document(
+    network: Netlist | RispNetwork,
+    nodes: Mapping[str, Any],
+    edges: Mapping[str, Any],
+    associated: Mapping[str, Any],
+) -> Document:
+    return Document(
+        ids=range(network.neuron_count),
+        nodes=nodes,
+        sources=network.sources,
+        targets=network.targets,
+        edges=edges,
+        inputs=network.inputs,
+        outputs=network.outputs,
+        associated=associated,
+    )
+
+
+def _spanning(values: Floats | Integers, least: int, most: int, kind: int = INTEGER) -> Range:
+    """The usual range, widened to hold the values."""
+    return Range(kind, values.min(initial=least).item(), values.max(initial=most).item())
+
+
+def _with_distinct_outputs(circuit: Circuit) -> Circuit:
+    """A node can be only one output, so each further output watches a twin."""
+    netlist, feeds = circuit.netlist, circuit.feeds
+    for output, neuron in enumerate(circuit.netlist.outputs):
+        if neuron not in circuit.netlist.outputs[:output]:
+            continue
+        twin, is_its_input = netlist.neuron_count, netlist.inputs == neuron
+        heard = netlist.synapse_rows()[netlist.targets == neuron]
+        heard[:, 1] = twin
+        alike = Netlist.of(
+            netlist.thresholds[[neuron]],
+            inputs=[0] * is_its_input.sum(),
+            leaks=netlist.leaks[neuron],
+        )
+        netlist = Netlist.side_by_side([netlist, alike]).adding_synapses(heard[:, :3], heard[:, 3])
+        is_moved = np.arange(netlist.output_count) == output
+        netlist = replace(netlist, outputs=np.where(is_moved, twin, netlist.outputs))
+        feeds = np.append(feeds, feeds[is_its_input])
+    return Circuit(netlist, feeds)
+
+
+def _channels_first(circuit: Circuit, channels: int) -> Circuit:
+    """Make input i the model's channel i. Repeats of a channel and the start signal come after."""
+    unused = np.setdiff1d(np.arange(channels), circuit.feeds)
+    idle = Netlist.of([0] * len(unused), inputs=range(len(unused)))
+    netlist, feeds = Netlist.side_by_side([circuit.netlist, idle]), np.append(circuit.feeds, unused)
+    firsts = np.unique(feeds, return_index=True)[1][-channels:]
+    order = np.append(firsts, np.setdiff1d(np.arange(len(feeds)), firsts))
+    return Circuit(replace(netlist, inputs=netlist.inputs[order]), feeds[order])
+
+
+def _with_single_edges(netlist: Netlist) -> Netlist:
+    """Two nodes have one edge at most. Parallel weights add up; a later one takes a relay."""
+    totals: Counter[tuple[int, int, int]] = Counter()
+    for source, target, weight, delay in netlist.synapse_rows().tolist():
+        totals[source, target, delay] += weight
+    rows, ranks = [], Counter[tuple[int, int]]()
+    relays: dict[tuple[int, int], int] = {}
+    for (source, target, delay), weight in sorted(totals.items()):
+        if rank := ranks[source, target]:
+            relay = relays.setdefault((source, rank), netlist.neuron_count + len(relays))
+            rows.append((relay, target, weight, delay - 1))
+        else:
+            rows.append((source, target, weight, delay))
+        ranks[source, target] += 1
+    rows += [(source, relay, 1, 0) for (source, _), relay in relays.items()]
+    edges = np.array(rows, int).reshape(-1, 4)
+    bare = netlist.with_synapses(np.zeros(netlist.synapse_count, bool))
+    grown = Netlist.side_by_side([bare, Netlist.of([0] * len(relays))])
+    return grown.adding_synapses(edges[:, :3], edges[:, 3])
