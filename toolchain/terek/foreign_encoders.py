@@ -97,7 +97,7 @@ class RawEncoder:
 
     def fingerprints(self, data: Dataset) -> Fingerprints:
         hashes = pd.util.hash_pandas_object(pd.DataFrame(self._values(data)), index=False)
-        return hashes.to_numpy(np.uint64)
+        return np.asarray(hashes, np.uint64)
 
     def _values(self, data: Dataset) -> Floats:
         return np.column_stack([data.numbers(column) for column in self.columns])
