@@ -12,6 +12,7 @@ import argparse
 import json
 import time
 from collections.abc import Iterator
+from functools import cache
 from math import ceil
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,7 +31,9 @@ import terek
 from terek.tasks import Classification, find_task, hold_out
 from terek_models import train_eons
 from terek_models.eons import Settings
-from terek_models.eons.problems import DEFAULTS
+from terek_models.eons.evolution import Evolution
+from terek_models.eons.problems import DEFAULTS, pose
+from terek_models.eons.workers import Workers
 
 TABLES = {
     "Wine": "wine",
@@ -61,9 +64,10 @@ def runs_of(part: str) -> Iterator[Run]:
                 yield from (Run(task, s, n, seed) for s in STRATEGIES[1:] for n in range(2, 11))
         return
     tasks, seeds = (TABLES, SPLITS) if part == "tables" else (ENVIRONMENTS, CONTROL_SEEDS)
-    for strategy in (*reversed(STRATEGIES), *["linear"] * (part == "tables")):
-        members = MEMBERS if strategy in STRATEGIES[1:] else 1
-        yield from (Run(task, strategy, members, seed) for seed in range(seeds) for task in tasks)
+    yield from (Run(task, "coevolve", MEMBERS, seed) for seed in range(seeds) for task in tasks)
+    others = {"posthoc": MEMBERS, "single": 1} | ({"linear": 1} if part == "tables" else {})
+    for seed in range(seeds):
+        yield from (Run(task, *other, seed) for task in tasks for other in others.items())
 
 
 def perform(run: Run, corpus: Path) -> dict[str, Any]:
@@ -90,13 +94,27 @@ def predict(run: Run, corpus: Path) -> float:
 
 
 def play(run: Run) -> float:
-    generations, population = DEFAULTS["control"]["generations"], Settings().population
-    if run.strategy != "coevolve":
-        coevolution_runs = ceil(population / MEMBERS) * (1 + MEMBERS) + 1
-        generations = round(generations * coevolution_runs / population)
-    settings: dict[str, Any] = {"strategy": run.strategy, "members": run.members, "seed": run.seed}
-    image = terek.compile(train_eons(f"gym:{run.task}", generations=generations, **settings))
-    return float(np.mean([episode.reward for episode in terek.play(image, UNSEEN_EPISODES)]))
+    if run.strategy == "coevolve":
+        model = train_eons(f"gym:{run.task}", members=run.members, seed=run.seed)
+    else:
+        model = evolved_alone(run.task, run.seed)[run.strategy]
+    episodes = terek.play(terek.compile(model), UNSEEN_EPISODES)
+    return float(np.mean([episode.reward for episode in episodes]))
+
+
+@cache
+def evolved_alone(environment: str, seed: int) -> dict[str, terek.Model]:
+    """Both strategies that score networks one by one share an evolution, which is slow."""
+    settings = Settings(members=MEMBERS, strategy="posthoc", seed=seed)
+    coevolution_runs = ceil(settings.population / MEMBERS) * (1 + MEMBERS) + 1
+    generations = round(DEFAULTS["control"]["generations"] * coevolution_runs / settings.population)
+    objective, settings, _ = pose(f"gym:{environment}", settings, None, None, ())
+    evolution = Evolution(objective, settings, Workers())
+    state = evolution.start()
+    while state.generation < generations:
+        state = evolution.advance(state)
+    best = {"single": state.champion, "posthoc": evolution.result(state)}
+    return {strategy: objective.model(genomes) for strategy, genomes in best.items()}
 
 
 def print_comparison(results: pd.DataFrame) -> None:

@@ -12,6 +12,7 @@ from terek.compiler.fitting import fit
 from terek.compiler.limits import DoesNotFitError
 from terek.compiler.stages import Lowered, lower, stages
 from terek.data import Dataset
+from terek.foreign_encoders import MissingEncoder
 from terek.image import Image
 from terek.model import Data, Model
 from terek.readout.method import DECODERS, run_totals
@@ -158,7 +159,9 @@ def _ways_forward(model: Model, target: Target) -> str:
     if not isinstance(model.task, Control):
         if not excesses_of(model, target, one_at_a_time=True):
             ways.append("Each member fits by itself: --schedule sequential runs them in turn.")
-        ways.append("With labelled --data, Terek can approximate it by a network that fits.")
+        lacks_encoder = any(isinstance(encoder, MissingEncoder) for encoder in model.channels)
+        needs = "labelled --data" + " and an --encoder" * lacks_encoder
+        ways.append(f"With {needs}, Terek can approximate it by a network that fits.")
     return "\n".join(ways)
 
 
