@@ -6,6 +6,7 @@ docs/lowering.md describes the circuits.
 from dataclasses import replace
 
 from terek.compiler.exact import sources
+from terek.compiler.exact.graph import lower_graph
 from terek.compiler.exact.realisation import realise
 from terek.compiler.limits import DoesNotFitError, Excess, exceeded_limits
 from terek.member import Member
@@ -37,8 +38,6 @@ def lower_exactly(member: Member, target: Target) -> Member:
         case RispNetwork() as risp:
             return realise(sources.of_risp(risp, member), member, target)
         case Graph():
-            from terek.compiler.exact.graph import lower_graph
-
             return lower_graph(member, target)
         case other:
             model = _NEURON_MODELS.get(type(other), f"the neuron of {type(other).__name__}")
@@ -47,5 +46,11 @@ def lower_exactly(member: Member, target: Target) -> Member:
 
 
 def _of_any_size(target: Target) -> Target:
-    sizes = ("max_neurons", "max_inputs", "max_synapses", "max_fan_out", "max_step_sum")
-    return replace(target, **dict.fromkeys(sizes))  # type: ignore[arg-type]
+    return replace(
+        target,
+        max_neurons=None,
+        max_inputs=None,
+        max_synapses=None,
+        max_fan_out=None,
+        max_step_sum=None,
+    )

@@ -12,6 +12,7 @@ from terek.compiler.exact.blueprint import Blueprint
 from terek.compiler.exact.features import Feature
 from terek.compiler.exact.harmless import without_harmless, without_unheard
 from terek.compiler.exact.netlists import as_circuit, check_worth_building, synapse_count
+from terek.compiler.exact.netlists import MAX_NEURONS, MAX_SYNAPSES  # noqa: F401, I001
 from terek.compiler.exact.plain import in_plain_neurons
 from terek.compiler.exact.timing import Chains, relay_chains, retimed, with_relays
 from terek.compiler.limits import DoesNotFitError, Excess, exceeded_limits

@@ -54,7 +54,7 @@ def behind_meter(name: Name, neuron: Neuron, target: Target) -> Neurons:
         )
         for below, unit in enumerate(units)
     }
-    hears = {**neuron.hears, **{(unit, 0): 1 for unit in units}}
+    hears = summed([*neuron.hears.items(), *(((unit, 0), 1) for unit in units)])
     return {**meter, name: replace(neuron, hears=hears, feed=None)}
 
 

@@ -1,6 +1,6 @@
 """From a TENNLab file to a model, with the rules of the processor that it was made for."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,11 +24,14 @@ MAX_MAGNITUDE = 1 << 24
 
 _EXCLUSIVE_MARGIN = 1e-7  # what RISP adds to a real threshold that must be exceeded
 
+_Processed = tuple[Netlist | RispNetwork, InputUnits, int]
+"""The network, its inputs' units, and what its processor calls the first step."""
+
 
 def read(path: Path, options: ImportOptions) -> Model:
-    for name in ("dt", "reset"):
-        if getattr(options, name) is not None:
-            raise TerekError(f"{path} is TENNLab JSON, whose neurons need no --{name}.")
+    options.refuse(
+        f"{path} is TENNLab JSON, which says all about its neurons", "dt", "reset", "layer"
+    )
     try:
         document = read_document(path)
         network, units, first_step = _PROCESSORS[_processor(document)](document)
@@ -56,7 +59,7 @@ def _processor(document: Document) -> str:
     return str(name).lower()
 
 
-def _caspian(document: Document) -> tuple[Netlist, InputUnits, int]:
+def _caspian(document: Document) -> _Processed:
     _check_properties(document, "Caspian", ["Threshold"], optional=["Leak", "Delay"])
     absent = {"Leak": NO_LEAK, "Delay": 0}
     nodes = {name: np.full(len(document.ids), value) for name, value in absent.items()}
@@ -75,7 +78,7 @@ def _caspian(document: Document) -> tuple[Netlist, InputUnits, int]:
     return netlist, InputUnits(), 1
 
 
-def _risp(document: Document) -> tuple[RispNetwork, InputUnits, int]:
+def _risp(document: Document) -> _Processed:
     settings = document.section("proc_params")
     if settings.get("stds") or settings.get("noisy_stddev"):
         raise ContentError("its weights are noisy (stds, noisy_stddev), and Terek has no noise.")
@@ -127,7 +130,7 @@ def _risp_weights(document: Document, settings: Mapping[str, Any]) -> tuple[Floa
     return np.array(table)[_whole(document, "edge", "Weight", 0, len(table) - 1)], spike
 
 
-_PROCESSORS = {"caspian": _caspian, "risp": _risp}
+_PROCESSORS: dict[str, Callable[[Document], _Processed]] = {"caspian": _caspian, "risp": _risp}
 
 
 def _check_properties(
