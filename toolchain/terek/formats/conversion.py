@@ -57,8 +57,6 @@ def convert(network: ReluNetwork, options: ImportOptions) -> Model:
         network = ways[scaled]
 
     outputs = network(inputs)
-    if not np.isfinite(outputs).all():
-        raise TerekError("Some weights of the network are infinite or not numbers.")
     if model.class_count:
         network, low, high = _centred(network, outputs)
         answers = member.populations.labels[outputs.argmax(axis=1)]

@@ -15,4 +15,5 @@ def read(path: Path, options: ImportOptions) -> Model:
         root = read_tree(path)
         if "node" not in root and "layer" not in root:
             raise TerekError("It is HDF5, but neither NIR (/node) nor lava-dl netx (/layer).")
-        return (nir_reader if "node" in root else netx_reader).read(root, options)
+        read_root = nir_reader.read if "node" in root else netx_reader.read
+        return read_root(root, options)

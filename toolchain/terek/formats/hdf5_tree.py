@@ -20,6 +20,9 @@ MAX_VALUES = 1 << 26
 MAX_ENTRIES = 20_000
 MAX_DEPTH = 32
 
+# Beyond the range of a float32, products and quotients of a few numbers could overflow.
+_GREATEST = float(np.finfo(np.float32).max)
+_LEAST = float(np.finfo(np.float32).smallest_subnormal)
 _MAX_TEXTS = 1 << 16
 _MAX_TEXT_BYTES = 1 << 10
 _BUILT_IN_FILTERS = {1, 2, 3, 4, 5, 6, 32000}  # HDF5's own, and h5py's LZF
@@ -49,9 +52,10 @@ class Group:
         if default is not None and name not in self:
             return np.array(float(default))
         values = self.array(name)
-        if values.dtype.kind not in "biuf" or not values.size or not np.isfinite(values).all():
-            raise TerekError(f"Its {name!r} must hold finite numbers.")
-        return values.astype(float)
+        numbers = values.astype(float) if values.dtype.kind in "biuf" else np.empty(0)
+        if not numbers.size or not (np.abs(numbers) <= _GREATEST).all():
+            raise TerekError(f"Its {name!r} must hold finite numbers, up to {_GREATEST:.1e}.")
+        return np.where(np.abs(numbers) < _LEAST, 0, numbers)
 
     def number(self, name: str, default: float | None = None) -> float:
         values = self.numbers(name, default)

@@ -53,6 +53,8 @@ class OnnxFile:
                 tensor.raw_data = self._external(place, count * width)
                 tensor.data_location = self._onnx.TensorProto.DEFAULT
             values = np.asarray(self._onnx.numpy_helper.to_array(tensor))
+            if not np.isfinite(values).all():
+                raise TerekError(f"Its array {tensor.name!r} must hold finite numbers.")
             return values.astype(np.int64 if values.dtype.kind in "biu" else float, casting="safe")
         except (ValueError, TypeError, KeyError, OverflowError) as error:
             raise TerekError(f"Its array {tensor.name!r} cannot be read: {error}.") from None

@@ -78,8 +78,10 @@ class _Tracer:
                 f"It has {len(inputs)} inputs and {len(file.graph.output)} outputs; "
                 "Terek takes one of each."
             )
-        sizes = [axis.dim_value for axis in inputs[0].type.tensor_type.shape.dim]
-        self._batch, self._shape = (sizes[0], (1, *sizes[1:])) if sizes[1:] else (1, tuple(sizes))
+        sizes: list[int] = [axis.dim_value for axis in inputs[0].type.tensor_type.shape.dim]
+        has_batch = len(sizes) > 1
+        self._batch = sizes[0] if has_batch else 1
+        self._shape: Shape = (1, *sizes[1:]) if has_batch else tuple(sizes)
         if min(self._shape, default=0) < 1:
             raise TerekError("Its input needs a fixed size on every axis but the batch's.")
         self._values[inputs[0].name] = self._new_units(self._shape)

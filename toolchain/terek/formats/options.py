@@ -35,4 +35,4 @@ class MissingOptionsError(TerekError):
 
     def __init__(self, message: str, facts: Sequence[tuple[str, str]]) -> None:
         super().__init__(message)
-        self.facts = tuple(facts)
+        self.needs, self.facts = message, tuple(facts)

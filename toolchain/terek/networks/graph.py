@@ -95,7 +95,7 @@ class Layer:
 
         check_size("neurons", size, MAX_NEURONS)
         numbers = map(spread, (threshold, current_keep, voltage_keep, bias, drift, reset))
-        layer = cls(name, *numbers, **modes)
+        layer = cls(name, **dict(zip(_PER_NEURON, numbers, strict=True)), **modes)
         if layer.size != size:
             raise TerekError(f"Layer {name!r} has {size} neurons but {layer.size} thresholds.")
         return layer

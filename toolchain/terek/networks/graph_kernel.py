@@ -54,7 +54,7 @@ def record(layout: Layout, inputs: Inputs, signals: NDArray[Any]) -> None:
     # Inputs that are broadcast over time need to be weighed only once.
     if inputs.strides[1] == 0 and not delays[: layout.first_runs[inputs.shape[2]]].any():
         inputs = inputs[:, :1]
-    given = np.ascontiguousarray(inputs, np.uint8 if inputs.dtype == np.uint8 else float)
+    given = np.require(inputs, np.uint8 if inputs.dtype == np.uint8 else float, ["C", "W"])
     _run(layout, given, times, delays.max(initial=0) + 1, signals)
 
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from terek.arrays import Flags
-from terek.compiler.exact import realisation
 from terek.compiler.exact.blueprint import (
     FULL_LEAK,
     NO_FLOOR,
@@ -16,6 +15,8 @@ from terek.compiler.exact.blueprint import (
     Tap,
     summed,
 )
+from terek.compiler.exact.netlists import MAX_NEURONS, MAX_SYNAPSES
+from terek.compiler.exact.realisation import realise
 from terek.compiler.limits import DoesNotFitError, Excess
 from terek.encoder import Encoder, FeatureEncoder
 from terek.foreign_encoders import EventSpikes, MissingEncoder, ScaledSpikes
@@ -34,7 +35,7 @@ def lower_graph(member: Member, target: Target) -> Member:
     sizes = _sizes(graph, matters, takes_spikes, target)
     if lacking or any(size.needed > _HOPELESS * (size.available or 0) for size in sizes):
         raise DoesNotFitError(target, [*lacking, *sizes])
-    lowered = realisation.realise(_blueprint(graph, matters, takes_spikes), member, target)
+    lowered = realise(_blueprint(graph, matters, takes_spikes), member, target)
     return replace(lowered, max_input=1) if takes_spikes else lowered
 
 
@@ -98,9 +99,9 @@ def _sizes(graph: Graph, matters: Flags, takes_spikes: bool, target: Target) -> 
     first = 0 if takes_spikes else graph.input_count  # a spike needs a neuron to pass it on
     synapses = matters[graph.targets] & (graph.sources >= first)
     counts = (
-        ("neurons", matters[first:], target.max_neurons or realisation.MAX_NEURONS),
-        ("synapses", synapses, target.max_synapses or realisation.MAX_SYNAPSES),
-        ("inputs", matters[: graph.input_count], target.max_inputs or realisation.MAX_NEURONS),
+        ("neurons", matters[first:], target.max_neurons or MAX_NEURONS),
+        ("synapses", synapses, target.max_synapses or MAX_SYNAPSES),
+        ("inputs", matters[: graph.input_count], target.max_inputs or MAX_NEURONS),
     )
     return [
         Excess(what, int(used.sum()), most, "use a smaller network")
