@@ -17,7 +17,7 @@ from terek.formats.options import ImportOptions
 from terek.formats.wrapping import Stated, wrap
 from terek.networks.risp import RispNetwork
 from terek.runtime.meter import measure
-from terek_sim import CASPIAN, NO_LEAK, UCASPIAN, Netlist, TerekError
+from terek_sim import CASPIAN, NO_LEAK, UCASPIAN, Netlist
 
 ROOMY = replace(UCASPIAN, max_neurons=None, max_inputs=None, max_synapses=None, max_fan_out=None)
 TARGETS = pytest.mark.parametrize("target", [ROOMY, CASPIAN], ids=lambda target: target.name)
@@ -314,6 +314,10 @@ def test_an_input_is_counted_up_to_32():
     assert "count up to 32" in text
 
 
+def test_the_longest_run_does_not_stop_a_meter():
+    assert lower_exactly(member_for(risp([32], [], [0], [0], leaks=True), 4096), UCASPIAN).latency
+
+
 def test_a_charge_without_a_floor_is_refused_if_16_bits_could_change_a_run():
     neurons = {0: Neuron(feed=0), 1: Neuron(feed=1), 2: Neuron(5, {(0, 1): -1025, (1, 1): 1024})}
     realised(Blueprint(neurons, (2,)), UCASPIAN, steps=64)
@@ -323,7 +327,7 @@ def test_a_charge_without_a_floor_is_refused_if_16_bits_could_change_a_run():
 
 def test_a_loop_without_a_delay_is_refused():
     neurons = {0: Neuron(feed=0), 1: Neuron(1, {(0, 0): 1, (2, 0): 1}), 2: Neuron(0, {(1, 1): 1})}
-    with pytest.raises(TerekError, match="loop"):
+    with pytest.raises(DoesNotFitError, match=r"loop through .* \(2 neurons\)"):
         realised(Blueprint(neurons, (2,)), UCASPIAN)
 
 

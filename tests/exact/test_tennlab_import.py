@@ -113,6 +113,34 @@ def test_risps_settings(tmp_path, settings, steps):
     assert sim(terek.compile(model, optimise=False), events, 9) == expected
 
 
+def test_spikes_wider_than_a_byte_compile_but_cannot_be_encoded_for_a_device(tmp_path):
+    path = saved(risp_json({0: 300, 1: 900}, [(0, 1, 500, 1)], [0], [1], max_weight=500), tmp_path)
+    events = [(time, 0, 200) for time in range(5)]
+    assert sim(terek.compile(terek.load(path), optimise=False), events, 9) == [[4, 0]]
+    with pytest.raises(terek.DoesNotFitError, match="inputs beyond a byte"):
+        terek.compile(terek.load(path, encoder="rate", steps=4, data=[[0, 0], [1, 0]]))
+
+
+def test_a_files_own_encoder_reads_the_datas_columns_in_order(tmp_path):
+    content = risp_json({0: 1, 1: 1}, [], [0, 1], [0, 1])
+    content["Associated_Data"] |= {
+        "other": {"proc_name": "risp", "sim_time": 6},
+        "decoder_array": {"decoders": [{"spikes": {"binning_style": "wta", "bins": 2}}]},
+        "encoder_array": {
+            "dmin": [-1],
+            "dmax": [1],
+            "interval": 6,
+            "encoders": [{"spikes": {"flip_flop": 2, "max_spikes": 3}}],
+        },
+    }
+    table = pd.DataFrame({"tilt": [-0.5, 0.1, 40], "side": ["left", "right", "right"]})
+    model = terek.load(saved(content, tmp_path), data=table)
+    assert terek.evaluate(model, table).scores == {"accuracy": 1}
+    content["Associated_Data"]["encoder_array"]["encoders"][0]["spikes"]["ignore_min"] = True
+    with pytest.raises(TerekError, match="does not say how data becomes"):
+        terek.load(saved(content, tmp_path), data=table)
+
+
 def test_a_risp_model_is_saved_and_printed(tmp_path):
     model = terek.load(saved(risp_json({0: 1, 1: 4}, [(0, 1, -2, 3)], [0], [1]), tmp_path))
     model.save(tmp_path / "model")

@@ -47,6 +47,11 @@ def test_inputs_are_in_the_networks_units(encoder, units, first_step):
     assert inputs[:, 0].tolist() == first_step
 
 
+def test_the_highest_rate_is_a_spike_a_step():
+    inputs = encoded(wrapped(encoder="rate", steps=8, data=TABLE))
+    assert np.count_nonzero(inputs, axis=1).tolist() == [[0, 8], [8, 0], [4, 2]]
+
+
 def test_classes_come_from_the_data_in_order_or_from_the_options():
     options = {"encoder": "rate", "steps": 8, "data": TABLE}
     assert terek.evaluate(wrapped(**options), TABLE).scores == {"accuracy": 1}

@@ -140,7 +140,7 @@ class MissingEncoder:
         return TerekError(
             f"The imported file does not say how data becomes its {self.channels} inputs. Give "
             "eval or compile that file with --encoder and --steps, as the network was trained "
-            "(see docs/tennlab.md), or send input events with terek sim."
+            "(see docs/importing.md), or send input events with terek sim."
         )
 
     def encode(self, data: Dataset, trial: int = 0) -> Inputs:
@@ -151,11 +151,12 @@ class MissingEncoder:
 
     def random_inputs(self, samples: int, rng: Generator) -> Inputs:
         shape = (samples, self.steps, self.channels)
-        return self.units.spikes(rng.random(shape, np.float32) < _MADE_UP_DENSITY)
+        charge = np.uint8(np.clip(np.ceil(self.units.spike), 1, MAX_INPUT))  # as a device takes
+        return (rng.random(shape, np.float32) < _MADE_UP_DENSITY) * charge
 
 
 def _held(inputs: Inputs, steps: int) -> Inputs:
-    return np.repeat(inputs[:, None, :], steps, axis=1)
+    return np.broadcast_to(inputs[:, None, :], (len(inputs), steps, inputs.shape[1]))
 
 
 STORED: dict[str, type] = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from terek.codes import BINNINGS, MAX_STEPS, TIMINGS, Code, named_code
+from terek.codes import BINNINGS, MAX_STEPS, TIMINGS, Code, SpikeCode, named_code
 from terek.data import Dataset, fold
 from terek.encoder import Encoder, FeatureEncoder, Number
 from terek.event_encoder import EventEncoder
@@ -38,9 +38,7 @@ class Stated:
 
     units: InputUnits
     steps: int | None = None
-    encoder: Encoder | None = None
-    columns: tuple[str, ...] = ()
-    """The columns that `encoder` reads."""
+    encoder: FeatureEncoder | None = None
     task: Classification | None = None
     first_step: int = 1
     latency: int = 0
@@ -80,7 +78,7 @@ def _encoder(
                 f"The file's own encoder runs for {stated.encoder.steps} steps, not {steps}. "
                 "Leave out --steps, or name another with --encoder."
             )
-        return stated.encoder, stated.columns
+        return _reading(stated.encoder, rows)
     if name is None:
         missing = MissingEncoder(inputs, steps or UNSTATED_STEPS, stated.units)
         if rows is not None:
@@ -102,19 +100,35 @@ def _named_encoder(
     if steps is None:
         raise TerekError("The file does not say how long a run is. Give --steps, as in training.")
     if name == "raw":
-        columns = numbered_columns(inputs) if rows is None else _columns(rows, inputs, False)
+        columns = (
+            numbered_columns(inputs) if rows is None else _columns(rows, inputs, is_binned=False)
+        )
         return RawEncoder(columns, steps, units), columns
     if rows is None:
         raise TerekError(f"The encoder {name} is fitted to the data. Give --data.")
     if events:
         return _event_encoder(inputs, events, steps, rows, units), ()
     columns = _columns(rows, inputs, is_binned)
-    code: Code = (
-        ScaledLevels(steps, units)
-        if name == "direct"
-        else ScaledSpikes(named_code(name, steps, inputs // len(columns)), units)
-    )
+    code = _code(name, steps, inputs // len(columns), units)
     return FeatureEncoder(_features(rows, columns), code), columns
+
+
+def _code(name: str, steps: int, bins: int, units: InputUnits) -> Code:
+    if name == "direct":
+        return ScaledLevels(steps, units)
+    code = named_code(name, steps, bins)
+    if isinstance(code, SpikeCode) and code.timing in ("rate", "poisson"):
+        code = replace(code, max_spikes=steps)  # other tools' highest rate is a spike a step
+    return ScaledSpikes(code, units)
+
+
+def _reading(encoder: FeatureEncoder, rows: Dataset | None) -> tuple[Encoder, tuple[str, ...]]:
+    """A file's own encoder knows its columns only by their order."""
+    count = len(encoder.features)
+    columns = numbered_columns(count) if rows is None else _columns(rows, count, is_binned=False)
+    numbers = [feature for feature in encoder.features if isinstance(feature, Number)]
+    features = (replace(n, column=column) for n, column in zip(numbers, columns, strict=True))
+    return replace(encoder, features=tuple(features)), columns
 
 
 def _event_encoder(

@@ -12,7 +12,6 @@ from terek.compiler.exact.blueprint import Blueprint
 from terek.compiler.exact.features import Feature
 from terek.compiler.exact.harmless import without_harmless, without_unheard
 from terek.compiler.exact.netlists import as_circuit, check_worth_building, synapse_count
-from terek.compiler.exact.netlists import MAX_NEURONS, MAX_SYNAPSES  # noqa: F401, I001
 from terek.compiler.exact.plain import in_plain_neurons
 from terek.compiler.exact.timing import Chains, relay_chains, retimed, with_relays
 from terek.compiler.limits import DoesNotFitError, Excess, exceeded_limits
@@ -29,11 +28,12 @@ def realise(blueprint: Blueprint, member: Member, target: Target) -> Member:
     chains: Chains = {}
     try:
         neurons, failures = in_plain_neurons(needed.neurons, target, member.steps)
-        timed, latency = retimed(without_unheard(Blueprint(neurons, blueprint.outputs)))
+        timed, latency = retimed(without_unheard(Blueprint(neurons, blueprint.outputs)), target)
         chains = relay_chains(timed.neurons, target)
         circuit = _built(timed, chains, target)
     except DoesNotFitError as error:
-        causes = _causes(blueprint, needed, failures, target, are_in_the_way=True)
+        is_too_large = any(excess.available for excess in error.excesses)
+        causes = _causes(blueprint, needed, failures, target, is_too_large)
         delays = [Excess.lacking("long or differing delays", len(chains), _cost(target))]
         raise DoesNotFitError(target, [*causes, *delays * bool(chains), *error.excesses]) from None
     if failures:
@@ -46,9 +46,16 @@ def realise(blueprint: Blueprint, member: Member, target: Target) -> Member:
 
 def _check_inputs(member: Member, target: Target) -> None:
     if member.encoder.random_inputs(1, np.random.default_rng(0)).dtype != np.uint8:
-        advice = f"the target takes whole numbers from 0 to {MAX_INPUT}; use a spike encoder"
+        advice = (
+            f"the target takes whole numbers from 0 to {MAX_INPUT}; use an encoder that sends those"
+        )
         raise DoesNotFitError(
-            target, [Excess.lacking("real inputs", member.network.input_count, advice)]
+            target,
+            [
+                Excess.lacking(
+                    "real inputs, or inputs beyond a byte", member.network.input_count, advice
+                )
+            ],
         )
 
 

@@ -51,6 +51,7 @@ def behind_meter(name: Name, neuron: Neuron, target: Target) -> Neurons:
             below,
             {**{(lower, 1): -1 for lower in units[:below]}, (unit, 1): below},
             feed=neuron.feed,
+            floor=target.min_charge,  # never reached
         )
         for below, unit in enumerate(units)
     }
@@ -126,7 +127,7 @@ def threshold_shift(neuron: Neuron, target: Target) -> float:
     """What must come off the threshold, if nothing depends on where the charge's 0 is."""
     shift = neuron.threshold - min(max(neuron.threshold, 0), target.max_threshold)
     is_free = neuron.floor == NO_FLOOR and neuron.leak == NO_LEAK
-    return shift if is_free and shift < -target.min_charge else 0
+    return shift if is_free and neuron.threshold < -target.min_charge else 0
 
 
 def _gate(threshold: float, hears: Weights, bias: float = 0) -> Neuron:

@@ -5,16 +5,17 @@ from collections import deque
 from dataclasses import replace
 
 from terek.compiler.exact.blueprint import Blueprint, Name, Neuron, Neurons, Tap, listeners
-from terek_sim import Target, TerekError
+from terek.compiler.limits import DoesNotFitError, Excess
+from terek_sim import Target
 
 Chains = dict[Name, list[range]]
 """For each neuron that needs relays, how many steps after it each of them fires. As ranges, the
 relays of an absurd delay can be counted without being made."""
 
 
-def retimed(blueprint: Blueprint) -> tuple[Blueprint, int]:
+def retimed(blueprint: Blueprint, target: Target) -> tuple[Blueprint, int]:
     """Run neurons late until no lag is 0. Also returns how late the outputs then are."""
-    late = _lateness(blueprint.neurons)
+    late = _lateness(blueprint.neurons, target)
     neurons = {
         name: replace(
             neuron,
@@ -73,16 +74,27 @@ def _reach(fired: int, first_lag: int, target: Target) -> int:
     return min(first_lag, fired + 1 + target.max_delay) + target.max_synapse_delay
 
 
-def _lateness(neurons: Neurons) -> dict[Name, int]:
+def _lateness(neurons: Neurons, target: Target) -> dict[Name, int]:
     outgoing, late, waiting = listeners(neurons), dict.fromkeys(neurons, 0), deque(neurons)
     while waiting:
         source = waiting.popleft()
         if late[source] > len(neurons):
-            raise TerekError(
-                "The network has a loop with less than a step for each of its neurons."
-            )
+            raise DoesNotFitError(target, [_quick_loops(neurons)])
         for name, lag, _ in outgoing[source]:
             if late[name] < late[source] + 1 - lag:
                 late[name] = late[source] + 1 - lag
                 waiting.append(name)
     return late
+
+
+def _quick_loops(neurons: Neurons) -> Excess:
+    import networkx as nx  # slow to import, and only a refusal needs it
+
+    wires = nx.DiGraph([(source, name) for name in neurons for source, _ in neurons[name].hears])
+    count = sum(
+        len(loop)
+        for loop in nx.strongly_connected_components(wires)
+        if any(source in loop and not lag for name in loop for source, lag in neurons[name].hears)
+    )
+    advice = "each neuron takes a step on the target; give the loop a delay"
+    return Excess.lacking("loop through several layers within one step", count, advice)

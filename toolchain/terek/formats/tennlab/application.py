@@ -26,8 +26,7 @@ def stated_use(document: Document, units: InputUnits) -> Stated:
         and len(document.outputs) == len(_CART_POLE.classes)
     )
     encoder = FeatureEncoder(features, ScaledSpikes(code, units))
-    columns = numbered_columns(len(features))
-    return Stated(units, steps, encoder, columns, _CART_POLE if is_cart_pole else None)
+    return Stated(units, steps, encoder, _CART_POLE if is_cart_pole else None)
 
 
 def _steps(document: Document) -> int | None:
