@@ -1,0 +1,50 @@
+"""terek train slayer"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from terek_cli import options, show
+from terek_cli.training import common, load_split, save_and_show, train
+
+_PUBLISHED = "With --target none"
+
+
+@train.command()
+@common
+@click.option("--task", metavar="classify|regress", help="[default: as the label suggests]")
+@click.option(
+    "--target",
+    metavar="ucaspian|caspian|none",
+    help="none trains the published network, which no device runs. [default: ucaspian]",
+)
+@click.option("--layers", metavar="LAYERS", help="Such as 34x34x2-50-50-10 or 28x28-p4-2c3-10.")
+@click.option("--loss", metavar="softmax|count|timing", help="[default: softmax on a device]")
+@click.option("--steps", type=int, help="The length of a run.")
+@click.option("--max-delay", type=int, help="The longest axonal delay to learn; 0 for none.")
+@click.option("--epochs", type=int, help="[default: depends on the data]")
+@click.option("--batch-size", type=int, help="[default: depends on the data]")
+@click.option("--learning-rate", type=float, help="[default: 0.01]")
+@click.option("--encoder", metavar="NAME", help=f"{_PUBLISHED}: a spike code, such as rate.")
+@click.option("--bins", type=int, help=f"{_PUBLISHED}: inputs a feature.")
+@click.option("--step-ms", type=float, help=f"{_PUBLISHED}: a step of a recording.")
+@click.option(
+    "--crop", type=int, nargs=4, metavar="TOP LEFT H W", help=f"{_PUBLISHED}: the pixels to use."
+)
+@click.option("--pool", type=int, help=f"{_PUBLISHED}: merge squares of this side.")
+@click.option(
+    "--merge-polarities", is_flag=True, default=None, help=f"{_PUBLISHED}: on and off as one."
+)
+def slayer(data: str, output: Path, test_size: float | None, as_json: bool, **chosen: Any) -> None:
+    """Train by gradient on DATA: images, event recordings or a table. Needs torch.
+
+    The network has the chip's own neuron and fits the device, all members together.
+    """
+    from terek_models.slayer import train_slayer
+
+    options.check_output(output, data)
+    rows = load_split(data, test_size, chosen)
+    with show.progress_bar("Epoch") as update:
+        model = train_slayer(rows, progress=update, **options.given(chosen))
+    save_and_show(model, output, rows, as_json)

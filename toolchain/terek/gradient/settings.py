@@ -1,0 +1,42 @@
+"""Everything that decides the course of a training, apart from the data and the layers."""
+
+from dataclasses import dataclass
+
+from terek_sim import TerekError, look_up
+
+LOSSES = ("softmax", "count", "timing")
+MAX_MEMBERS = 10
+
+_RANGES = {
+    "members": (1, MAX_MEMBERS),
+    "seed": (0, 2**32 - 1),
+    "steps": (4, 512),
+    "epochs": (1, 100_000),
+    "batch_size": (1, 4096),
+    "learning_rate": (1e-6, 1),
+    "max_delay": (0, 255),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None stands for a default that depends on the data. docs/slayer-device.md lists them."""
+
+    members: int = 1
+    seed: int = 0
+    steps: int | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float = 0.01
+    loss: str | None = None
+    max_delay: int | None = None
+    """The longest axonal delay that a hidden neuron may learn."""
+
+    def __post_init__(self) -> None:
+        for field, (least, most) in _RANGES.items():
+            value = getattr(self, field)
+            if value is not None and not least <= value <= most:
+                name = field.replace("_", " ").capitalize()
+                raise TerekError(f"{name} must be from {least} to {most}, not {value}.")
+        if self.loss is not None:
+            look_up("loss", self.loss, dict.fromkeys(LOSSES))
