@@ -54,7 +54,9 @@ class Settings:
         known = {field.name: field for field in fields(cls)}
         for name in chosen:
             look_up("setting of published SLAYER called", name, known)
-        return cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in chosen.items()})
+        lists = [name for name, value in chosen.items() if isinstance(value, list)]
+        tuples: dict[str, Any] = {name: tuple(chosen[name]) for name in lists}
+        return cls(**chosen | tuples)
 
     def refuse(self, names: tuple[str, ...], kind: str) -> None:
         """Refuse settings that would have no effect on this kind of data."""

@@ -36,8 +36,9 @@ _OTHER_FORMATS = re.compile(
 def read_delimited(path: Path) -> Dataset:
     with path.open("rb") as raw, _as_text(raw, path) as file:
         if raw.seekable():  # a pipe can be read only once
-            file.buffer.seek(MAX_TABLE_BYTES)
-            if file.buffer.read(1):
+            unpacked: Any = file.buffer
+            unpacked.seek(MAX_TABLE_BYTES)
+            if unpacked.read(1):
                 raise table_too_large(str(path))
             file.seek(0)
         (data,) = _read_parts(file, str(path), blocks_a_part=None)

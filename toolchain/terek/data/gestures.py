@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 
 import numpy as np
+from numpy.lib.recfunctions import unstructured_to_structured
 
 from terek.data.dataset import Dataset
 from terek.data.folders import Folder
@@ -99,10 +100,12 @@ def _read_aedat(folder: Folder, name: str) -> Records:
 
 def _read_npy(folder: Folder, name: str) -> Records:
     try:
-        x, y, polarity, milliseconds = np.load(io.BytesIO(folder.read(name))).astype(float).T
+        rows = np.load(io.BytesIO(folder.read(name))).astype(np.float64)
+        records: Records = unstructured_to_structured(rows, names=list("xypt")).ravel()
     except (ValueError, TypeError, EOFError, AttributeError, MemoryError):
         raise TerekError(
             f"{folder.place(name)} is not an array with a row of x, y, polarity and milliseconds "
             "for each event. Copy it again."
         ) from None
-    return np.rec.fromarrays([x, y, polarity, milliseconds * 1000], names="x,y,p,t").ravel()
+    records["t"] *= 1000
+    return records

@@ -32,7 +32,8 @@ def read_nmnist(folder: Folder) -> Dataset:
 
 
 def _is_test(name: str) -> bool:
-    return "test" in name.lower().split("/")
+    parts = [part for part in name.lower().split("/") if part in _PARTS]
+    return parts[-1:] == ["test"]
 
 
 def _label(name: str) -> str | None:

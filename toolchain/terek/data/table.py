@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +56,7 @@ def read_table(
             others = islice(blocks, blocks_a_part and blocks_a_part - 1)
             yield _gather(chain([first], others), layout.width, place)
 
-    surveys = [Survey(given) for given in layout.names or [None] * layout.width]
+    surveys = [Survey(layout.names[at] if layout.names else None) for at in range(layout.width)]
     parts: Iterable[_Part] | None = None
     for part in parts_of(chain(head, rows)):
         for position, survey in enumerate(surveys):
@@ -106,7 +106,7 @@ def _gather(blocks: Iterable[list[Row]], width: int, place: str) -> _Part:
         for column, piece in enumerate(pieces):
             piece.append(cells[:, column].copy())
     # Each column's pieces are freed as it is joined, so that the table is never held twice.
-    columns = {position: np.concatenate(pieces.pop(0)) for position in range(width)}
+    columns: dict[int, Any] = {at: np.concatenate(pieces.pop(0)) for at in range(width)}
     return _Part(np.concatenate(numbers), columns)
 
 

@@ -64,7 +64,7 @@ class Neuron:
         return Kernel.alpha(-2 * self.threshold, self.refractory_time / self.step)
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@register_jitable
 def advance(kernel: Kernel, trace: Any, ramp: Any, expired: Any) -> tuple[Any, Any]:
     """One step of the sums of x decay**n and of x n decay**n over a signal's past values x.
 
