@@ -57,7 +57,8 @@ def _each(
     neurons: Neurons, rewrite: Callable[[Name, Neuron], Neurons], target: Target
 ) -> tuple[Neurons, Counter[Feature]]:
     rewritten: Neurons = {}
-    failures, synapses = Counter[Feature](), 0
+    failures: Counter[Feature] = Counter()
+    count, synapses = len(neurons), sum(len(neuron.hears) for neuron in neurons.values())
     for name, neuron in neurons.items():
         try:
             circuit = rewrite(name, neuron)
@@ -65,8 +66,9 @@ def _each(
             failures[error.feature] += 1
             circuit = {name: Neuron(hears=dict.fromkeys(neuron.hears, 1), feed=neuron.feed)}
         rewritten |= circuit
-        synapses += sum(len(part.hears) for part in circuit.values())
-        check_worth_building(len(rewritten), synapses, target)
+        count += len(circuit) - 1
+        synapses += sum(len(part.hears) for part in circuit.values()) - len(neuron.hears)
+        check_worth_building(count, synapses, target)
     return rewritten, failures
 
 
