@@ -131,7 +131,7 @@ class _Round(torch.autograd.Function):
 
 
 class _SparseProduct(torch.autograd.Function):
-    """On a CPU, SciPy's product is several times as fast as torch's."""
+    """The first layer on a CPU, at a cost that follows the number of input spikes."""
 
     @staticmethod
     def forward(ctx: Any, spikes: SparseSpikes, weights: Tensor) -> Tensor:
