@@ -1,0 +1,167 @@
+"""What an MC-SEFRON model has learnt about each feature, and why it answers as it does."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from terek.arrays import Floats, Integers
+from terek.compiler.fitting.sefron_circuit import LEVELS, TOP_LEVEL, chip_strengths
+from terek.encoder import Feature, FeatureEncoder, Number, Patch, read_features
+from terek.files import model_of
+from terek.image import Image
+from terek.member import Member
+from terek.model import Data, Model
+from terek.networks.sefron import Sefron
+from terek.readout.combiners import member_weights
+from terek.tasks import Classification
+from terek_sim import TerekError
+
+GRID = LEVELS / TOP_LEVEL
+"""Where the functions are tabulated, as a share of each feature's range."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """One row's evidence. A class's sum is its baseline plus its strengths over all features."""
+
+    row: int
+    values: Floats
+    """Each feature in the data's units, as the model sees it: clipped, and with gaps filled."""
+    strengths: Floats
+    """[features, classes]"""
+    sums: Floats
+    prediction: str
+    """The model's own answer. Spike times, votes or a near tie can part it from the top sum."""
+    truth: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """Each function is shifted to a mean of 0 over its range; the baselines hold the rest."""
+
+    classes: tuple[str, ...]
+    features: tuple[str, ...]
+    unit: str
+    values: Floats
+    """[features, points], in the data's units."""
+    functions: Floats
+    """[features, points, classes]"""
+    baselines: Floats
+    evidence: Evidence | None
+
+    @property
+    def importances(self) -> Floats:
+        """How far each feature can move the lead of one class over another."""
+        leads = (self.functions - self.functions[:, :, [c]] for c in range(len(self.classes)))
+        return np.asarray(np.max([np.ptp(lead, axis=1).max(axis=1) for lead in leads], axis=0))
+
+    @property
+    def ranking(self) -> Integers:
+        """The features' numbers, most important first."""
+        return np.argsort(-self.importances, kind="stable")
+
+    def save_plot(self, path: str | Path, features: int = 16) -> None:
+        """Draw that many of the most important features, as PNG, SVG or PDF."""
+        from terek_models.sefron.plot import save_plot  # matplotlib is slow to import
+
+        save_plot(self, path, features)
+
+    def summary(self) -> dict[str, Any]:
+        """What `terek explain --json` prints."""
+        features = [
+            {"name": name, "importance": importance, "values": values, "strengths": strengths}
+            for name, importance, values, strengths in zip(
+                self.features,
+                self.importances.tolist(),
+                self.values.tolist(),
+                self.functions.transpose(0, 2, 1).tolist(),
+                strict=True,
+            )
+        ]
+        summary = {"classes": self.classes, "unit": self.unit, "baselines": self.baselines.tolist()}
+        evidence = vars(self.evidence) if self.evidence else {}
+        plain = {key: np.asarray(value).tolist() for key, value in evidence.items()}
+        return {**summary, "features": features, "evidence": plain or None}
+
+
+def explain(subject: Model | Image, data: Data | None = None, row: int = 1) -> Explanation:
+    """The feature strength functions, and with `data` the evidence for a row of its test part.
+
+    Rows count from 1, as `terek infer` lists them. An ensemble's functions are its members' mean.
+    """
+    model = model_of(subject)
+    members = [_Strengths.of(member) for member in model.members]
+    encoder = model.members[0].encoder
+    assert isinstance(encoder, FeatureEncoder)
+    assert isinstance(model.task, Classification)
+    if len(model.channels) > 1:
+        raise TerekError("These members read different features. Explain each model by itself.")
+    shares = member_weights(model.readout.weights, len(members))
+
+    def strengths(values: Floats) -> Floats:
+        return np.tensordot(shares, [member.at(values) for member in members], axes=1)
+
+    features = encoder.features
+    functions = strengths(np.repeat(GRID[:, None], len(features), axis=1)).transpose(1, 0, 2)
+    means = functions.mean(axis=1)
+    baselines = means.sum(axis=0) + shares @ [member.offsets for member in members]
+    low, high = np.array([_range(feature) for feature in features]).T
+    evidence = None
+    if data is not None:
+        rows = model.dataset(data).test_part()
+        if not 1 <= row <= len(rows):
+            raise TerekError(f"The row must be from 1 to {len(rows)} for {rows.name}, not {row}.")
+        one = rows.take([row - 1])
+        values = read_features(features, one)
+        own = strengths(values)[0] - means
+        evidence = Evidence(
+            row,
+            low + (high - low) * values[0],
+            own,
+            baselines + own.sum(axis=0),
+            subject.predict(one).values[0],
+            one.texts(model.task.label)[0] if one.find(model.task.label) else None,
+        )
+    return Explanation(
+        model.task.classes,
+        tuple(map(str, features)),
+        "thresholds" if members[0].network else "charge",
+        np.linspace(low, high, len(GRID), axis=1),
+        functions - means[:, None],
+        baselines,
+        evidence,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Strengths:
+    """One member's functions: from its time-varying weights, or from a circuit's synapses."""
+
+    network: Sefron | None
+    table: Floats
+    offsets: Floats
+
+    @classmethod
+    def of(cls, member: Member) -> "_Strengths":
+        if isinstance(member.network, Sefron):
+            return cls(member.network, np.empty(0), np.zeros(member.network.output_count))
+        if chip := chip_strengths(member):
+            return cls(None, chip.functions.astype(float), chip.offsets - chip.offsets.mean())
+        raise TerekError(
+            "Only SEFRON models have feature strengths to explain. 'terek train sefron' makes one."
+        )
+
+    def at(self, values: Floats) -> Floats:
+        if self.network:
+            return self.network.strengths(values)
+        return np.asarray(
+            self.table[np.arange(len(self.table)), np.rint(values * TOP_LEVEL).astype(int)]
+        )
+
+
+def _range(feature: Feature) -> tuple[float, float]:
+    if isinstance(feature, Number):
+        return feature.knots[0], feature.knots[-1]
+    return (feature.low, feature.high) if isinstance(feature, Patch) else (0.0, 1.0)

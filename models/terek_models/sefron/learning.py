@@ -1,0 +1,124 @@
+"""MC-SEFRON's learning rule. Times are whole steps of 0.01 ms."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from terek.arrays import Floats, Integers
+from terek.networks.sefron import (
+    DESIRED_TIME,
+    END,
+    LAST_INPUT,
+    STEPS,
+    Sefron,
+    Weights,
+    firing_time,
+    potentials,
+    response,
+)
+
+_CANDIDATES = 256
+_TIMES = np.arange(STEPS)
+_RESPONSE = response(_TIMES)
+_STDP_WINDOW = np.exp(-_TIMES / 160)
+
+
+class Rule(NamedTuple):
+    learning_rate: float
+    margin: int
+    bumps: Weights
+    """[an input's spike time, times]: the shape in which its weight changes."""
+
+    @classmethod
+    def of(cls, learning_rate: float, margin: int, width: float) -> "Rule":
+        times = np.arange(LAST_INPUT + 1)
+        bumps = np.exp(-(((times - times[:, None]) / width) ** 2) / 2)
+        return cls(learning_rate, margin, np.where(bumps > 1e-12, bumps, 0).astype(np.float32))
+
+
+def initialise(firsts: Integers, rule: Rule) -> Sefron:
+    """A network in which each class's neuron fires at the desired time for its first sample."""
+    parts = [shares(times, DESIRED_TIME) for times in firsts]
+    weights = np.array([own for own, _ in parts], np.float32)[:, :, None] * rule.bumps[firsts]
+    return Sefron(weights, np.array([threshold for _, threshold in parts]))
+
+
+def learn(
+    times: Integers, truth: Integers, rule: Rule, classifier: str
+) -> Iterator[tuple[Sefron, float]]:
+    """After each pass, the best network so far and its accuracy on these samples.
+
+    Accuracy swings from pass to pass. Ends after a pass that changes nothing.
+    """
+    firsts = np.array([_typical(times[truth == c]) for c in np.unique(truth)])
+    network = best = replace(initialise(firsts, rule), classifier=classifier)
+    best_accuracy, changes = 0.0, 1
+    while changes:
+        changes = learn_pass(network.weights, network.thresholds, times, truth, rule)
+        accuracy = float(np.mean(network.decide(times)[0] == truth))
+        if accuracy >= best_accuracy:
+            best, best_accuracy = replace(network, weights=network.weights.copy()), accuracy
+        yield best, best_accuracy
+
+
+def _typical(samples: Integers) -> Integers:
+    """The sample nearest to the mean. A class's first one weighs most, so an outlier would harm."""
+    some = samples[:_CANDIDATES]
+    return np.asarray(some[np.linalg.norm(some - some.mean(axis=0), axis=1).argmin()])
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def shares(times: Integers, step: int) -> tuple[Floats, float]:
+    """Each input's STDP share in a spike at `step`, and the potential that the shares make then."""
+    own, before, after, potential = np.zeros(len(times)), 0.0, 0.0, 0.0
+    for time in times:
+        if time < step:
+            before += _STDP_WINDOW[step - time]
+        elif time > step:
+            after += _STDP_WINDOW[time - step]
+    for source, time in enumerate(times):
+        if time < step:
+            own[source] = _STDP_WINDOW[step - time] / before
+            potential += own[source] * _RESPONSE[step - time]
+        elif time > step:
+            own[source] = -_STDP_WINDOW[time - step] / after
+    return own, potential
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def learn_pass(
+    weights: Weights, thresholds: Floats, samples: Integers, truth: Integers, rule: Rule
+) -> int:
+    """Learn from each sample in turn, in place. Returns the number of changes to a neuron."""
+    changes, fired = 0, np.empty(len(thresholds), np.int64)
+    for sample, own in enumerate(truth):
+        times = samples[sample]
+        for neuron, potential in enumerate(potentials(weights, times)):
+            fired[neuron] = firing_time(potential, thresholds[neuron])
+        clear = fired[own] + rule.margin
+        if np.count_nonzero(fired < clear) == 1:  # only its own neuron
+            continue
+        for neuron, time in enumerate(fired):
+            wanted = min(time, DESIRED_TIME) if neuron == own else max(time, min(clear, END))
+            if wanted != time:
+                changes += _move(weights[neuron], thresholds[neuron], times, time, wanted, rule)
+    return changes
+
+
+@numba.njit(error_model="numpy")
+def _move(
+    weights: Weights, threshold: float, times: Integers, fired: int, wanted: int, rule: Rule
+) -> bool:
+    """Change one neuron's weights so that it fires nearer to the `wanted` step."""
+    (own, at_wanted), (_, at_fired) = shares(times, wanted), shares(times, fired)
+    if at_wanted == 0 or at_fired == 0:
+        return False
+    error = threshold / at_wanted - threshold / at_fired
+    for source, time in enumerate(times):
+        height, bump = np.float32(rule.learning_rate * error * own[source]), rule.bumps[time]
+        for step in range(len(bump)):
+            weights[source, step] += height * bump[step]
+    return True

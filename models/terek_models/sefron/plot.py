@@ -1,0 +1,136 @@
+"""An explanation as a picture: the feature strength functions, and one row's evidence."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.lines import Line2D
+
+from terek.atomic import write_atomically
+from terek_models.sefron.explanation import Evidence, Explanation
+from terek_sim import TerekError
+
+MOST_FEATURES = 64
+
+_MOST_CLASSES = 10  # one colour each
+_CLASSES_IN_BARS = 3
+_LONGEST_NAME = 30
+_NO_DATES = {".png": None, ".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
+_GREY = "#8a94a0"
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "text.parse_math": False,  # a name with dollar signs is still a name
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "terek",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": _GREY,
+}
+
+
+def save_plot(explanation: Explanation, path: str | Path, features: int) -> None:
+    if (suffix := Path(path).suffix.lower()) not in _NO_DATES:
+        raise TerekError(f"The picture's name must end in {', '.join(_NO_DATES)}, not {path}.")
+    if not 1 <= features <= MOST_FEATURES:
+        raise TerekError(f"A picture shows from 1 to {MOST_FEATURES} features, not {features}.")
+    content = io.BytesIO()
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure = _figure(explanation, explanation.ranking[:features].tolist())
+        figure.savefig(content, format=suffix[1:], dpi=110, metadata=_NO_DATES[suffix])
+    write_atomically(path, content.getvalue())
+
+
+def _figure(explanation: Explanation, shown: Sequence[int]) -> Figure:
+    evidence, count = explanation.evidence, len(explanation.classes)
+    leaders = np.argsort(-evidence.sums, kind="stable").tolist() if evidence else range(count)
+    colours = {c: f"C{at}" for at, c in enumerate(sorted(leaders[:_MOST_CLASSES]))}
+    columns = ceil(len(shown) ** 0.5)
+    widths = [max(2.5 * columns, 6), *[5.5] * bool(evidence)]
+    height = 1.4 + max(1.7 * ceil(len(shown) / columns), 2.5)
+    figure = Figure((sum(widths), height), layout="constrained")
+    parts = figure.subfigures(1, len(widths), width_ratios=widths, squeeze=False)[0]
+    _draw_functions(parts[0], explanation, shown, columns, colours)
+    if evidence:
+        bars = {c: colours[c] for c in leaders[:_CLASSES_IN_BARS]}
+        _draw_evidence(parts[1], explanation, evidence, shown, bars)
+    figure.legend(
+        [Line2D([], [], color=colour, linewidth=3) for colour in colours.values()],
+        [f" {_short(explanation.classes[c])}" for c in colours],  # a leading _ would hide it
+        title=f"{len(colours)} of the {count} classes" if len(colours) < count else None,
+        loc="outside lower center",
+        ncols=_MOST_CLASSES if max(map(len, explanation.classes)) < 5 else columns,
+        frameon=False,
+    )
+    return figure
+
+
+def _draw_functions(
+    part: SubFigure,
+    explanation: Explanation,
+    shown: Sequence[int],
+    columns: int,
+    colours: dict[int, str],
+) -> None:
+    grid = part.subplots(ceil(len(shown) / columns), columns, sharey=True, squeeze=False).ravel()
+    for axes, feature in zip(grid, shown, strict=False):
+        axes.axhline(0, color=_GREY, linewidth=0.6)
+        for number, colour in colours.items():
+            axes.plot(
+                explanation.values[feature], explanation.functions[feature, :, number], colour
+            )
+        if explanation.evidence:
+            axes.axvline(explanation.evidence.values[feature], color="black", linestyle=":")
+        axes.set_title(_short(explanation.features[feature]))
+        axes.locator_params(nbins=4)
+    for axes in grid[len(shown) :]:
+        axes.remove()
+    total = len(explanation.features)
+    which = f": the {len(shown)} most important of {total}" if len(shown) < total else ""
+    part.suptitle(f"Feature strength functions{which}")
+    part.supylabel(f"strength ({explanation.unit})", fontsize="medium")
+
+
+def _draw_evidence(
+    part: SubFigure,
+    explanation: Explanation,
+    evidence: Evidence,
+    shown: Sequence[int],
+    colours: dict[int, str],
+) -> None:
+    names = [f"{_short(explanation.features[f])}: {evidence.values[f]:.4g}" for f in shown]
+    rows = list(evidence.strengths[list(shown)])
+    if others := len(explanation.features) - len(shown):
+        names.append(f"{others} more")
+        rows.append(np.delete(evidence.strengths, shown, axis=0).sum(axis=0))
+    terms, total = part.subplots(2, height_ratios=[len(names) + 1, 1.2])
+    _bars(terms, [*names, "baseline"], np.array([*rows, explanation.baselines]), colours)
+    _bars(total, ["sum"], evidence.sums[None], colours)
+    total.set_xlabel(f"strength ({explanation.unit})")
+    truth = "" if evidence.truth is None else f", truly {_short(evidence.truth)}"
+    part.suptitle(f"Row {evidence.row}: predicted {_short(evidence.prediction)}{truth}")
+
+
+def _bars(axes: Axes, names: Sequence[str], rows: np.ndarray, colours: dict[int, str]) -> None:
+    places, thickness = np.arange(len(names)), 0.75 / len(colours)
+    for at, (number, colour) in enumerate(colours.items()):
+        offset = (at - (len(colours) - 1) / 2) * thickness
+        axes.barh(places + offset, rows[:, number], thickness, color=colour)
+    axes.axvline(0, color=_GREY, linewidth=0.8)
+    axes.set_yticks(places, names)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+
+
+def _short(name: str) -> str:
+    line = "".join(character if character.isprintable() else " " for character in name)
+    return line if len(line) <= _LONGEST_NAME else f"{line[: _LONGEST_NAME - 1]}…"

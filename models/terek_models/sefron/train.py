@@ -1,0 +1,126 @@
+"""From data to an MC-SEFRON model, for the host or for a device."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from terek.compiler.fitting.local_parts import reduce_features, sample
+from terek.compiler.fitting.sefron_circuit import most_features
+from terek.encoder import Feature, FeatureEncoder, Number, fit_features, read_features
+from terek.member import Member, Populations
+from terek.model import Data, Model
+from terek.networks.sefron import CLASSIFIERS, FIELDS, LAST_INPUT, STEPS, Sefron, spike_times
+from terek.networks.value_code import ValueCode
+from terek.readout.method import Readout
+from terek_models.local_rules import (
+    Problem,
+    Progress,
+    check_range,
+    device_named,
+    member_generators,
+)
+from terek_models.sefron.learning import Rule, learn
+from terek_sim import TerekError, look_up
+
+MAX_WEIGHTS = 80_000_000
+"""Of all members together, so that the model's file can be read again."""
+
+_STEPS_A_MS = 100
+_MOST_EPOCHS, _FEWEST_EPOCHS, _USUAL_SAMPLES = 100, 3, 200_000
+_BATCH_ROWS = 2048
+_POOLING_ROWS = 10_000
+
+
+def train_sefron(
+    data: Data,
+    *,
+    label: str | None = None,
+    task: str | None = None,
+    ignore: Sequence[str] = (),
+    members: int = 1,
+    seed: int = 0,
+    target: str = "ucaspian",
+    classifier: str | None = None,
+    epochs: int | None = None,
+    learning_rate: float = 0.5,
+    margin_ms: float = 0.05,
+    width_ms: float = 0.55,
+    progress: Progress = lambda *_: None,
+) -> Model:
+    """Train on the training part of `data`. With the target "none" the network stays as published.
+
+    `classifier` is "spike", the host's default, or "fsf", which is what a device computes.
+    `epochs` is the most passes: by default 100, or fewer for more than 2000 rows.
+    """
+    device, generators = device_named(target), member_generators(seed, members)
+    classifier = classifier or ("fsf" if device else "spike")
+    look_up("classifier", classifier, dict.fromkeys(CLASSIFIERS))
+    if device and classifier != "fsf":
+        raise TerekError(
+            f"On {target} the feature strengths classify. For the earliest spike, "
+            "use --target none."
+        )
+    check_range("The learning rate", learning_rate, 1e-6, 10)
+    check_range("The margin in ms", margin_ms, 0.01, 2)
+    check_range("The width in ms", width_ms, 0.01, 10)
+    rule = Rule.of(learning_rate, round(margin_ms * _STEPS_A_MS), width_ms * _STEPS_A_MS)
+    problem = Problem.pose(data, label, task, ignore, "SEFRON")
+    rows, truth, classes = problem.training, problem.truth, len(problem.task.classes)
+    if epochs is None:
+        epochs = min(max(_USUAL_SAMPLES // len(rows), _FEWEST_EPOCHS), _MOST_EPOCHS)
+    check_range("Epochs", epochs, 1, 100_000)
+
+    features = problem.pixels() or tuple(map(_linear, fit_features(rows, problem.columns)))
+    if device:
+        most = most_features(problem.room(device, members))
+        features = reduce_features(features, *sample(rows, truth, _POOLING_ROWS), most).features
+    _check_size(members, classes, len(features))
+    batches = (rows.take(slice(at, at + _BATCH_ROWS)) for at in range(0, len(rows), _BATCH_ROWS))
+    times = np.concatenate([spike_times(read_features(features, batch)) for batch in batches])
+
+    encoder, trained = FeatureEncoder(features, ValueCode(STEPS)), []
+    for number, rng in enumerate(generators):
+        order = rng.permutation(len(rows))
+        passes = islice(learn(times[order], truth[order], rule, classifier), epochs)
+        for epoch, (best, accuracy) in enumerate(passes, 1):
+            member = Member(best, encoder, Populations(np.arange(classes), high_count=1.0))
+            progress(number * epochs + epoch, members * epochs, f"best {accuracy:.1%}")
+        trained.append(member)
+    if device:
+        model = problem.lowered(trained, device)
+    else:
+        model = problem.model(trained, Readout()).with_decoders_fitted(rows)
+    settings = {"members": members, "target": target, "classifier": classifier, "epochs": epochs}
+    tuning = {"learning_rate": learning_rate, "margin_ms": margin_ms, "width_ms": width_ms}
+    return problem.recorded(model, "sefron", seed, {**settings, **tuning})
+
+
+def with_classifier(model: Model, classifier: str) -> Model:
+    """A host model that classifies by "spike" or by "fsf". Fitted decoders need fitting again."""
+
+    def switched(member: Member) -> Member:
+        if not isinstance(member.network, Sefron):
+            raise TerekError("Only a SEFRON model trained with --target none has two classifiers.")
+        if member.network.classifier == classifier:
+            return member
+        network = replace(member.network, classifier=classifier)
+        return replace(member, network=network, meaning=replace(member.populations, totals=None))
+
+    return replace(model, members=tuple(map(switched, model.members)))
+
+
+def _linear(feature: Feature) -> Feature:
+    """Scaled by the training range alone, as published."""
+    if not isinstance(feature, Number):
+        return feature
+    return replace(feature, knots=(feature.knots[0], feature.knots[-1]), levels=(0.0, 1.0))
+
+
+def _check_size(members: int, classes: int, features: int) -> None:
+    if (weights := members * classes * features * FIELDS * (LAST_INPUT + 1)) > MAX_WEIGHTS:
+        raise TerekError(
+            f"{members} x {classes} classes x {features} features make {weights:,} weights, and "
+            f"the limit is {MAX_WEIGHTS:,}. Use fewer members or columns."
+        )

@@ -1,0 +1,187 @@
+"""From data, or from weights that were trained elsewhere, to a labelled model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from terek.arrays import Floats, Integers
+from terek.compiler.fitting.stdp_circuit import most_features
+from terek.encoder import Feature, FeatureEncoder, Number, fit_features, read_features
+from terek.member import Member, Populations, SpikeTotals
+from terek.model import Data, Model
+from terek.networks.diehl_cook import DiehlCook, check_size
+from terek.networks.diehl_cook_kernel import REST, STEPS, THRESHOLD_WITHOUT_THETA
+from terek.networks.value_code import ValueCode
+from terek.readout.method import Readout
+from terek_models.local_rules import (
+    Problem,
+    Progress,
+    check_range,
+    device_named,
+    member_generators,
+)
+from terek_models.stdp.learning import learn, untrained
+from terek_models.stdp.plasticity import FROZEN, RULES, WEIGHT_SUM
+from terek_sim import TerekError, look_up
+
+_READOUT = Readout("bayes", "ngm")
+_PUBLISHED_NEURONS, _PUBLISHED_SOURCES = 400, 784
+_SAMPLES_A_NEURON = 150  # as in one pass over MNIST
+_FEWEST_FIELDS, _MOST_FIELDS, _TABLE_FIELDS = 4, 6, 80
+_BATCH_ROWS = 2048
+
+
+def train_stdp(
+    data: Data,
+    *,
+    label: str | None = None,
+    task: str | None = None,
+    ignore: Sequence[str] = (),
+    members: int = 1,
+    seed: int = 0,
+    target: str = "ucaspian",
+    neurons: int | None = None,
+    epochs: int | None = None,
+    rule: str = "triplet",
+    progress: Progress = lambda *_: None,
+) -> Model:
+    """Train on the training part of `data`. With the target "none" the network stays as published.
+
+    For a device it is then lowered, which keeps as many of the `neurons` as there is room for.
+    By default they are 400, or fewer for few rows, and `epochs` gives each about 150 samples.
+    """
+    device, rule_number = device_named(target), look_up("rule", rule, RULES)
+    generators = member_generators(seed, members)
+    problem = Problem.pose(data, label, task, ignore, "STDP")
+    if device:
+        most_features(problem.room(device, members))  # refuses before any work is done
+    rows = len(problem.training)
+    if neurons is None:
+        neurons = min(_PUBLISHED_NEURONS, max(rows // 2, 10 * len(problem.task.classes)))
+    epochs = _usual_epochs(neurons, rows) if epochs is None else epochs
+    features = problem.pixels() or _receptive_fields(problem)
+    # The published constants suit 784 sources, so each of fewer features drives several.
+    features *= max(round(_PUBLISHED_SOURCES / len(features)), 1)
+    check_size(len(features), neurons)
+    check_range("Epochs", epochs, 1, 100_000)
+
+    encoder, trained, done = FeatureEncoder(features, ValueCode(STEPS)), [], 0
+
+    def samples(rng: Generator, remark: str) -> Iterator[Floats]:
+        nonlocal done
+        for batch in _shuffled_batches(problem, features, epochs, rng):
+            yield from batch
+            done += len(batch)
+            progress(done, members * epochs * rows, remark)
+
+    for number, rng in enumerate(generators, 1):
+        network = untrained(len(features), neurons, rng)
+        network = learn(network, samples(rng, f"member {number}"), rule_number, rng)
+        if device:  # lowering labels the neurons that it keeps
+            trained.append(Member(network, encoder, Populations(np.full(neurons, -1), 0.0)))
+        else:
+            trained.append(_labelled(network, encoder, problem))
+    model = problem.lowered(trained, device) if device else problem.model(trained, _READOUT)
+    settings = {"members": members, "target": target, "neurons": neurons, "epochs": epochs}
+    return problem.recorded(model, "stdp", seed, {**settings, "rule": rule})
+
+
+def from_stdp_weights(
+    weights: ArrayLike,
+    data: Data,
+    thetas: ArrayLike | None = None,
+    *,
+    label: str | None = None,
+    ignore: Sequence[str] = (),
+    seed: int = 0,
+) -> Model:
+    """A host model of `weights` [feature columns, neurons], labelled on the training part of `data`.
+
+    `thetas` are in mV, and include the 20 that they start from. Without them, each neuron's
+    weights are scaled to add up to 78, and homeostasis finds the thetas.
+    """
+    (rng,) = member_generators(seed, 1)
+    problem = Problem.pose(data, label, "classify", ignore, "STDP")
+    matrix, inputs = _numbers("weights", weights).astype(np.float32), len(problem.columns)
+    if matrix.ndim != 2 or len(matrix) != inputs:
+        raise TerekError(
+            f"{problem.rows.name} has {inputs} feature columns, so the weights must have the shape "
+            f"[{inputs}, neurons], not {list(matrix.shape)}."
+        )
+    features, neurons = problem.on_one_scale(), matrix.shape[1]
+    network = replace(untrained(inputs, neurons, rng), weights=matrix)
+    if thetas is None:
+        scaled = matrix * (WEIGHT_SUM / np.maximum(matrix.sum(axis=0), 1e-30))
+        epochs = _usual_epochs(neurons, len(problem.training))
+        samples = (x for batch in _shuffled_batches(problem, features, epochs, rng) for x in batch)
+        network = learn(replace(network, weights=scaled), samples, FROZEN, rng)
+    else:
+        network = replace(network, thetas=_numbers("thetas", thetas).ravel())
+        if (usual := np.median(network.thetas)) <= REST - THRESHOLD_WITHOUT_THETA:
+            raise TerekError(
+                f"With thetas around {usual:.3g} mV, the neurons would fire at rest. Multiply "
+                "them by 1000 if they are in volts, or add 20 if they started from 0."
+            )
+    member = _labelled(network, FeatureEncoder(features, ValueCode(STEPS)), problem)
+    return problem.recorded(problem.model([member], _READOUT), "stdp", seed, {"weights": "given"})
+
+
+def _numbers(name: str, values: ArrayLike) -> Floats:
+    try:
+        return np.array(values, float, order="C")
+    except (TypeError, ValueError):
+        raise TerekError(f"The {name} must be an array of numbers.") from None
+
+
+def _usual_epochs(neurons: int, rows: int) -> int:
+    return max(round(_SAMPLES_A_NEURON * neurons / rows), 1)
+
+
+def _receptive_fields(problem: Problem) -> tuple[Feature, ...]:
+    """A table's numbers as overlapping triangles, so that a low value is as visible as a high."""
+    features = fit_features(problem.training, problem.columns)
+    count = min(max(_TABLE_FIELDS // len(features), _FEWEST_FIELDS), _MOST_FIELDS)
+
+    def fields(feature: Feature) -> list[Feature]:
+        if not isinstance(feature, Number):
+            return [feature]
+        peaks = tuple(np.interp(np.linspace(0, 1, count), feature.levels, feature.knots).tolist())
+        return [replace(feature, knots=peaks, levels=tuple(own)) for own in np.eye(count).tolist()]
+
+    return tuple(field for feature in features for field in fields(feature))
+
+
+def _shuffled_batches(
+    problem: Problem, features: Sequence[Feature], epochs: int, rng: Generator
+) -> Iterator[Floats]:
+    rows = len(problem.training)
+    together = max(_BATCH_ROWS // rows, 1)  # reading a batch costs as much as 100 samples
+    for epoch in range(0, epochs, together):
+        order = np.concatenate([rng.permutation(rows) for _ in range(epochs)[epoch:][:together]])
+        for start in range(0, len(order), _BATCH_ROWS):
+            yield read_features(features, problem.training.take(order[start:][:_BATCH_ROWS]))
+
+
+def _labelled(network: DiehlCook, encoder: FeatureEncoder, problem: Problem) -> Member:
+    """Replay the training rows, and give each neuron the class for which it fires most."""
+    runs = np.bincount(problem.truth).astype(float)
+    spikes = np.zeros((len(runs), network.output_count, STEPS))
+    for start in range(0, len(problem.training), _BATCH_ROWS):
+        batch = slice(start, start + _BATCH_ROWS)
+        events = network.events(encoder.encode(problem.training.take(batch)), STEPS)
+        for own, fires in zip(problem.truth[batch], events, strict=True):
+            spikes[own, fires[:, 1], fires[:, 0]] += 1
+    means = spikes.sum(axis=2) / runs[:, None]
+    if not means.any():
+        raise TerekError(
+            f"No neuron fired for any row of {problem.rows.name}. "
+            f"Each neuron's weights should add up to about {WEIGHT_SUM:g}."
+        )
+    labels: Integers = np.where(means.any(axis=0), means.argmax(axis=0), -1)
+    high_count = float(means.max(axis=0)[labels >= 0].mean())
+    return Member(
+        network, encoder, Populations(labels, high_count, totals=SpikeTotals(spikes, runs))
+    )
