@@ -110,9 +110,10 @@ def read_tree(path: Path) -> Group:
         return group
 
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        # Given a path, HDF5 would want a lock, which fails if the caller has the file open too.
+        with path.open("rb") as content, h5py.File(content, "r") as file:
             return read_group(file, 0)
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+    except (OSError, KeyError, ValueError, TypeError, OverflowError, RuntimeError) as error:
         raise TerekError(
             f"It is damaged or cut short ({error}). Copy or export it again."
         ) from None

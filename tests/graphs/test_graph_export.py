@@ -1,0 +1,139 @@
+from dataclasses import replace
+
+import nir
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+import terek
+from nir_graphs import RandomNetwork, as_events
+from terek_sim import Netlist
+
+
+def netlist_model(rng, inputs=3, **more):
+    ends = rng.integers(10, size=(40, 2))
+    netlist = Netlist.of(
+        rng.integers(0, 200, 10),
+        np.column_stack([ends, rng.integers(-60, 128, 40)]),
+        inputs=rng.permutation(10)[:inputs],
+        outputs=rng.permutation(10)[:2],
+        delays=rng.integers(0, 4, 10),
+        **more,
+    )
+    return terek.Model.from_netlist(netlist, 30)
+
+
+def layered(rng, **settings):
+    weights = [rng.integers(-20, 40, shape) for shape in ((6, 4), (2, 6))]
+    return terek.from_weights(weights, 60, biases=[1, 0], **settings)
+
+
+def imported(_, folder):
+    return terek.load(
+        RandomNetwork.draw(np.random.default_rng(1)).write(folder / "source.nir"), dt=1
+    )
+
+
+def uneven_ensemble(rng, _):
+    first, second = netlist_model(rng), netlist_model(rng, 2)
+    early = replace(second, members=(replace(second.members[0], first_step=0),))
+    return terek.Model.join([first, early])
+
+
+FOR_BOTH = {
+    "netlist": lambda rng, _: netlist_model(rng, synapse_delays=rng.integers(0, 16, 40)),
+    "ensemble": uneven_ensemble,
+    "image": lambda rng, _: terek.compile([netlist_model(rng), netlist_model(rng)]),
+    "imported": imported,
+    "image with a clock": lambda rng, _: terek.compile(layered(rng, inclusive=True)),
+    "leaky": lambda rng, _: layered(rng, voltage_decay=0.1),
+    "cuba": lambda rng, _: layered(rng, voltage_decay=0.25, current_decay=0.5),
+    "inclusive": lambda rng, _: layered(rng, inclusive=True),
+}
+ONLY_FOR_ONNX = {
+    "reset by subtraction": lambda rng, _: layered(rng, reset="subtract-snntorch"),
+    "decays in fixed point": lambda rng, _: layered(rng, voltage_decay=0.1, fixed_point=True),
+    "an endless time constant": lambda rng, _: layered(rng, current_decay=0.5),
+}
+
+
+def inputs_and_fires(subject):
+    model = getattr(subject, "model", subject)
+    inputs = model.random_inputs(1)[0]
+    fires = terek.run_events(subject, as_events(inputs), len(inputs)).tolist()
+    assert fires
+    return inputs, sorted(fires)
+
+
+@pytest.mark.parametrize("kind", FOR_BOTH)
+def test_a_round_trip_through_nir_keeps_every_spike(tmp_path, kind):
+    subject, path = FOR_BOTH[kind](np.random.default_rng(3), tmp_path), tmp_path / "out.nir"
+    inputs, expected = inputs_and_fires(subject)
+    terek.export(subject, path)
+    graph = nir.read(path)
+    assert (list(graph.inputs), list(graph.outputs)) == (["input"], ["output"])
+    fires = terek.run_events(terek.load(path), as_events(inputs), len(inputs)).tolist()
+    last = fires[-1][0] if kind == "ensemble" else np.inf  # its members' runs end a step apart
+    assert fires == [fire for fire in expected if fire[0] <= last]
+
+
+@pytest.mark.parametrize("kind", FOR_BOTH | ONLY_FOR_ONNX)
+def test_onnxruntime_gives_the_same_spikes(tmp_path, kind):
+    make, path = (FOR_BOTH | ONLY_FOR_ONNX)[kind], tmp_path / "out.onnx"
+    subject = make(np.random.default_rng(3), tmp_path)
+    inputs, expected = inputs_and_fires(subject)
+    terek.export(subject, path)
+    onnx.checker.check_model(path, full_check=True)
+    session = onnxruntime.InferenceSession(path)
+    (outputs,) = session.run(None, {"inputs": np.float32([0 * inputs, inputs])})
+    first = int(session.get_modelmeta().custom_metadata_map["first_step"])
+    fires = np.add(np.argwhere(outputs[1]), [first, 0]).tolist()
+    assert fires == [fire for fire in expected if fire[0] < first + len(inputs)]
+
+
+@pytest.mark.parametrize("suffix", [".nir", ".onnx"])
+def test_the_floor_of_the_charge_is_kept(tmp_path, suffix):
+    # 300 steps of -128 end at the floor, from which 255 a step fires after 129 steps, not 151.
+    netlist = Netlist.of([0, 0], [(0, 1, -128)], inputs=[0, 1], outputs=[1])
+    inputs = np.zeros((1, 500, 2), np.float32)
+    inputs[0, :300, 0], inputs[0, 301:, 1] = 1, 255
+    path = tmp_path / f"out{suffix}"
+    terek.export(terek.Model.from_netlist(netlist, 8), path)
+    if suffix == ".nir":
+        fires = terek.load(path).run(inputs, 500)
+    else:
+        (fires,) = onnxruntime.InferenceSession(path).run(None, {"inputs": inputs})
+    assert fires.argmax() == 300 + 129
+
+
+def test_an_exported_netlist_compiles_to_its_old_size(tmp_path):
+    model = netlist_model(np.random.default_rng(3))
+    terek.export(model, tmp_path / "out.nir")
+    before, after = (
+        terek.compile(m, aggregate="host") for m in (model, terek.load(tmp_path / "out.nir"))
+    )
+    inputs = model.random_inputs(8)
+    assert np.array_equal(after.simulate(inputs), before.simulate(inputs))
+    assert after.neuron_count <= before.neuron_count
+
+
+@pytest.mark.parametrize("suffix", [".nir", ".onnx"])
+def test_files_are_the_same_each_time(tmp_path, suffix):
+    paths = [tmp_path / f"{name}{suffix}" for name in "ab"]
+    for path in paths:
+        terek.export(netlist_model(np.random.default_rng(3)), path)
+    assert paths[0].read_bytes() == paths[1].read_bytes()
+
+
+@pytest.mark.parametrize("feature", ONLY_FOR_ONNX)
+def test_what_nir_cannot_hold_is_named(tmp_path, feature):
+    model = ONLY_FOR_ONNX[feature](np.random.default_rng(3), tmp_path)
+    with pytest.raises(terek.TerekError, match=rf"NIR cannot hold {feature} \(8 neurons\)"):
+        terek.export(model, tmp_path / "out.nir")
+    assert not (tmp_path / "out.nir").exists()
+
+
+def test_caspians_leak_fits_neither_format(tmp_path):
+    with pytest.raises(terek.TerekError, match=r"ONNX cannot hold this model .* because of: leak"):
+        terek.export(netlist_model(np.random.default_rng(3), leaks=2), tmp_path / "out.onnx")

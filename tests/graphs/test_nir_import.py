@@ -1,0 +1,181 @@
+import h5py
+import nir
+import numpy as np
+import pytest
+import torch
+
+import terek
+from nir_graphs import RandomNetwork, chain, if_node, write_nir
+from terek.formats.options import MissingOptionsError
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "network.nir"
+
+
+def fire_steps(model, steps=12, inputs=None):
+    """Of the first output, by default with a spike on every input at every step."""
+    inputs = np.ones((steps, model.channel_count)) if inputs is None else np.array(inputs)
+    return np.flatnonzero(model.run(inputs[None], steps)[0, :, 0]).tolist()
+
+
+def one_neuron(path, neuron, weight=1.0):
+    return write_nir(path, chain(1, 1, w=nir.Linear(np.array([[weight]])), neuron=neuron))
+
+
+def lif(tau, r=1.0, leak=0.0, threshold=1.0):
+    return nir.LIF(*(np.array([x], np.float32) for x in (tau, r, leak, threshold)))
+
+
+def without_v_reset(path):
+    """As NIR wrote files before it had that field."""
+    with h5py.File(path, "a") as file:
+        del file["node/nodes/neuron/v_reset"]
+    return path
+
+
+@pytest.mark.parametrize("unit", [1, 0.1, 1 / 64])
+def test_random_networks_fire_as_a_plain_simulation_does(path, unit):
+    rng, spikes = np.random.default_rng(1), 0
+    for _ in range(8):
+        network = RandomNetwork.draw(rng)
+        inputs = network.spikes(rng)
+        fires = terek.load(network.write(path, unit), dt=1).run(inputs[None], len(inputs))[0]
+        assert np.array_equal(fires, network.fires(inputs))
+        spikes += fires.sum()
+    assert spikes > 50
+
+
+def test_a_voltage_equal_to_the_threshold_does_not_fire_and_nothing_leaks(path):
+    model = terek.load(one_neuron(path, if_node([2])))
+    assert fire_steps(model) == [2, 5, 8, 11]
+    assert fire_steps(model, 200, [[t in (0, 99, 199)] for t in range(200)]) == [199]
+
+
+def test_reset_by_subtraction_keeps_the_excess(path):
+    one_neuron(path, if_node([1]), 0.75)
+    assert fire_steps(terek.load(path), 8) == [1, 3, 5, 7]
+    assert fire_steps(terek.load(path, reset="subtract"), 8) == [1, 2, 4, 5, 6]
+
+
+def test_an_integrator_with_a_resistance_needs_the_step_and_one_without_ignores_it(path):
+    assert fire_steps(terek.load(one_neuron(path, if_node([2.5])), dt=1e-3), 6) == [2, 5]
+    one_neuron(path, nir.IF(np.array([1000.0]), np.array([2.5])))
+    assert fire_steps(terek.load(path, dt=1e-3), 6) == [2, 5]
+    with pytest.raises(MissingOptionsError, match="Give --dt"):
+        terek.load(path)
+
+
+def test_a_leak_voltage_above_the_threshold_fires_without_input(path):
+    model = terek.load(one_neuron(path, lif(2, leak=2, threshold=1.6)), dt=1)
+    assert fire_steps(model, 6, [[0]]) == [2, 5]  # 1, 1.5, 1.75
+
+
+def test_what_the_file_does_not_say_is_asked_for_along_with_its_facts(path):
+    with pytest.raises(MissingOptionsError) as caught:
+        terek.load(without_v_reset(one_neuron(path, lif(0.01))))
+    assert str(caught.value) == (
+        f"Cannot import {path}. NIR does not record how it was run. Give --dt, the time step in "
+        "the unit of its time constants (snnTorch: 1e-4), and --reset zero, subtract or "
+        "subtract-snntorch, for what a spike does to its neuron."
+    )
+    assert dict(caught.value.facts)["layer neuron"] == "1 LIF neurons"
+
+
+def test_the_reset_is_not_asked_for_where_no_voltage_is_kept(path):
+    model = terek.load(without_v_reset(one_neuron(path, lif(1e-3, threshold=0.5))), dt=1e-3)
+    assert fire_steps(model, 3, [[1], [0], [1]]) == [0, 2]
+
+
+def test_a_nested_loop_takes_one_step(path):
+    inner = nir.NIRGraph(
+        chain(1, 1, cell=if_node([0.5]), loop=nir.Linear(np.array([[-1.0]]))),
+        [("input", "cell"), ("cell", "loop"), ("loop", "cell"), ("cell", "output")],
+    )
+    assert fire_steps(terek.load(write_nir(path, chain(1, 1, inner=inner))), 6) == [0, 2, 4]
+
+
+def test_a_delay_also_holds_back_the_bias_before_it(path):
+    affine = nir.Affine(np.zeros((1, 1)), np.ones(1))
+    write_nir(path, chain(1, 1, w=affine, wait=nir.Delay(np.array([0.003])), cell=if_node([0.5])))
+    assert fire_steps(terek.load(path, dt=1e-3), 6) == [3, 4, 5]
+
+
+def test_outputs_can_be_delayed_one_by_one(path):
+    write_nir(path, chain(2, 2, cells=if_node([0.5, 0.5]), wait=nir.Delay(np.array([0.0, 3.0]))))
+    fires = terek.run_events(terek.load(path, dt=1), [[1, 0, 1], [1, 1, 1]], 6)
+    assert fires.tolist() == [[1, 0], [4, 1]]
+
+
+@pytest.mark.parametrize(
+    "slide",
+    [
+        {"stride": (2, 1), "padding": (1, 2), "dilation": (1, 2), "groups": 2},
+        {"stride": 1, "padding": "same", "dilation": 1, "groups": 1},
+    ],
+)
+def test_convolution_and_pooling_agree_with_torch(path, slide):
+    rng = np.random.default_rng(2)
+    kernels, bias = rng.normal(size=(6, 4 // slide["groups"], 3, 5)), rng.normal(size=6)
+    images = rng.normal(size=(3, 4, 9, 11))
+    features = torch.nn.functional.conv2d(*map(torch.tensor, (images, kernels, bias)), **slide)
+    expected = torch.nn.functional.avg_pool2d(features, (2, 3), (2, 2), (1, 0)).flatten(1).numpy()
+    nodes = chain(
+        (4, 9, 11),
+        expected.shape[1],
+        convolution=nir.Conv2d((9, 11), kernels, bias=bias, **slide),
+        pool=nir.AvgPool2d(*np.array([(2, 3), (2, 2), (1, 0)])),
+        flat=nir.Flatten({"input": np.array([1])}, 0),
+    )
+    graph = terek.load(write_nir(path, nodes)).members[0].network
+    np.testing.assert_allclose(graph.signals(images.reshape(3, 1, -1), 1)[:, 0], expected)
+
+
+def test_leaky_integrators_answer_with_their_greatest_summed_voltage(path):
+    readout = nir.LI(np.array([2.0, 4.0]), np.ones(2), np.zeros(2))
+    model = terek.load(write_nir(path, chain(2, 2, readout=readout)), dt=1, steps=3)
+    inputs = np.array([[[4, 8]], [[4, 4]]])
+    voltages = model.members[0].network.signals(inputs, 3)
+    assert voltages[0].tolist() == [[2, 2], [1, 1.5], [0.5, 1.125]]
+    assert np.argwhere(model.run(inputs, 5)).tolist() == [[0, 2, 1], [1, 2, 0]]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "options", "message"),
+    [
+        ({"n": lif(-3)}, {"dt": 1}, "tau is not positive in 1 neurons, down to -3"),
+        ({"n": lif(0.002)}, {"dt": 1}, "tau of 0.002 is shorter than the step of 1"),
+        ({"n": lif(1)}, {"dt": 0}, "time step must be above 0"),
+        ({"n": lif(1)}, {"dt": 1, "reset": "soft"}, "no reset 'soft'"),
+        ({"n": lif(1)}, {"dt": 1, "layer": "m"}, "no layer 'm'. Choose from: n"),
+        ({"n": if_node([np.nan])}, {}, "'v_threshold' must hold finite numbers"),
+        ({"n": if_node([1, 1])}, {}, r"shape \(2,\), but it receives \(1,\)"),
+        ({"n": if_node([1], np.array([0.5]))}, {"reset": "zero"}, "resets to 0.5"),
+        ({"w": nir.Linear(np.ones((1, 3)))}, {}, "Transpose every matrix"),
+        ({"d": nir.Delay(np.array([1.5]))}, {"dt": 1}, "is 1.5 steps of 1"),
+        ({"d": nir.Delay(np.array([4097.0]))}, {"dt": 1}, "from 0 to 4096"),
+    ],
+)
+def test_faulty_nodes_are_named(path, nodes, options, message):
+    with pytest.raises(terek.TerekError, match=message):
+        terek.load(write_nir(path, chain(1, 1, **nodes)), **options)
+
+
+@pytest.mark.parametrize(
+    ("edges", "message"),
+    [
+        ([("input", "w"), ("w", "w"), ("w", "output")], "loop without neurons"),
+        ([("input", "v"), ("w", "output")], "An edge names 'v'"),
+        ([("w", "output")], "No path leads from an input"),
+    ],
+)
+def test_faulty_edges_are_named(path, edges, message):
+    with pytest.raises(terek.TerekError, match=message):
+        terek.load(write_nir(path, chain(1, 1, w=nir.Linear(np.ones((1, 1)))), edges))
+
+
+def test_a_small_file_that_unfolds_into_a_huge_network_is_refused(path):
+    convolution = nir.Conv2d((700, 700), np.ones((1, 1, 99, 99)), 1, 0, 1, 1, np.zeros(1))
+    with pytest.raises(terek.TerekError, match="synapses or more; Terek takes 16,777,216"):
+        terek.load(write_nir(path, chain((1, 700, 700), 1, convolution=convolution)))
