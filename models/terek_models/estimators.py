@@ -1,7 +1,7 @@
 """Terek's trainers as scikit-learn estimators, for `cross_val_score`, pipelines and searches."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,20 +12,32 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from terek.arrays import Floats
 from terek.data import Dataset
 from terek.model import Model
-from terek_models.eons import train_eons
+from terek_models import train_eons, train_sefron, train_slayer, train_stdp
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
-    """After `fit`, `model_` is a Terek model, ready to be saved or compiled."""
+    """`more` holds any other argument of the trainer. After `fit`, `model_` is a Terek model."""
 
-    model_: Model
+    _trainer: ClassVar[Callable[..., Model]]
 
-    def _train(self, data: Dataset, task: str) -> Model:
-        raise NotImplementedError
+    def __init__(
+        self,
+        members: int = 1,
+        *,
+        target: str = "ucaspian",
+        seed: int = 0,
+        more: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.members = members
+        self.target = target
+        self.seed = seed
+        self.more = more
 
     def _fit(self, features: ArrayLike, labels: ArrayLike, task: str) -> Self:
         validate_data(self, features, skip_check_array=True)
-        self.model_ = self._train(Dataset.of(features, labels), task)
+        settings = self.get_params()
+        settings |= settings.pop("more") or {}
+        self.model_ = type(self)._trainer(Dataset.of(features, labels), task=task, **settings)
         return self
 
     def _predict(self, features: ArrayLike) -> NDArray[Any]:
@@ -36,15 +48,15 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:  # noqa: N803
         check_classification_targets(y)
-        self.classes_, firsts = np.unique(y, return_index=True)
-        self._fit(X, y, "classify")
-        names = Dataset.of(np.zeros((len(firsts), 1)), self.classes_)
-        self._class_of = dict(zip(names.texts(names.table.columns[-1]), self.classes_, strict=True))
-        return self
+        self.classes_ = np.unique(y)
+        return self._fit(X, y, "classify")
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:  # noqa: N803
         names = self._predict(X)
-        return np.array([self._class_of[name] for name in names], self.classes_.dtype)
+        # A model's classes are text, spelt as a data set spells them.
+        spelt = Dataset.of(self.classes_[:, None]).texts("x0")
+        number_of = {name: number for number, name in enumerate(spelt)}
+        return np.asarray(self.classes_[[number_of[name] for name in names]])
 
 
 class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
@@ -56,6 +68,8 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
 
 class _Eons(_Estimator):
+    _trainer = train_eons
+
     def __init__(
         self,
         members: int = 1,
@@ -69,24 +83,29 @@ class _Eons(_Estimator):
         seed: int = 0,
         more: Mapping[str, Any] | None = None,
     ) -> None:
-        self.members = members
+        super().__init__(members, target=target, seed=seed, more=more)
         self.strategy = strategy
         self.generations = generations
         self.population = population
         self.encoder = encoder
         self.steps = steps
-        self.target = target
-        self.seed = seed
-        self.more = more
-
-    def _train(self, data: Dataset, task: str) -> Model:
-        settings = self.get_params()
-        return train_eons(data, task=task, **(settings.pop("more") or {}), **settings)
 
 
 class EonsClassifier(_Eons, _Classifier):
-    """Evolves a classifier. `more` holds any other argument of `train_eons`."""
+    """`train_eons` for classes."""
 
 
 class EonsRegressor(_Eons, _Regressor):
-    """Evolves a regressor. `more` holds any other argument of `train_eons`."""
+    """`train_eons` for values."""
+
+
+class SlayerClassifier(_Classifier):
+    _trainer = train_slayer
+
+
+class StdpClassifier(_Classifier):
+    _trainer = train_stdp
+
+
+class SefronClassifier(_Classifier):
+    _trainer = train_sefron

@@ -3,13 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_diabetes, load_iris
-from sklearn.model_selection import cross_val_score
 
 import terek
 from terek.files import to_bytes
 from terek_models import train_eons
-from terek_models.estimators import EonsClassifier, EonsRegressor
 
 QUICK = {"generations": 6, "population": 20}
 
@@ -159,14 +156,3 @@ def test_too_many_classes():
         terek.TerekError, match=r"10 members of 40 outputs need \d+ neurons.*has 256"
     ):
         train_eons(data, members=10, task="classify")
-
-
-def test_scikit_learn_can_cross_validate():
-    x, y = load_iris(return_X_y=True)
-    classifier = EonsClassifier(2, generations=30, population=40)
-    assert cross_val_score(classifier, x, np.array([7, -1, 30])[y], cv=2).mean() > 0.8
-    regressor = EonsRegressor(2, generations=40, population=40)
-    assert (
-        cross_val_score(regressor, *load_diabetes(return_X_y=True, as_frame=True), cv=2).mean()
-        > 0.2
-    )

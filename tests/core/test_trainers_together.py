@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_diabetes, load_iris
+from sklearn.model_selection import cross_val_score
+
+import terek
+from terek_models import estimators, train_eons, train_sefron, train_slayer, train_stdp
+from terek_sim import VirtualBoard
+
+
+@pytest.mark.parametrize(
+    ("classifier", "classes", "least"),
+    [
+        (estimators.EonsClassifier(2, generations=30, population=40), [7, -1, 30], 0.8),
+        (estimators.SlayerClassifier(more={"epochs": 30}), ["b", "a", "c"], 0.6),
+        (estimators.SefronClassifier(more={"epochs": 5}), [0.0, 1.0, 2.0], 0.7),
+        (estimators.StdpClassifier(more={"epochs": 1}), [0, 1, 2], 0.5),
+    ],
+)
+def test_scikit_learn_can_cross_validate_a_classifier(classifier, classes, least):
+    x, y = load_iris(return_X_y=True)
+    assert cross_val_score(classifier, x, np.array(classes)[y], cv=2).mean() > least
+
+
+def test_scikit_learn_can_cross_validate_a_regressor():
+    regressor = estimators.EonsRegressor(2, generations=40, population=40)
+    x, y = load_diabetes(return_X_y=True, as_frame=True)
+    assert cross_val_score(regressor, x, y, cv=2).mean() > 0.2
+
+
+def test_members_of_every_kind_pack_into_one_image():
+    models = [
+        train_eons("iris", generations=20, population=40),
+        train_slayer("iris", layers="4-12-3", epochs=30),
+        train_stdp("iris", neurons=20, epochs=1),
+        train_sefron("iris", epochs=5),
+    ]
+    image = terek.compile(models, data="iris", optimise=False)
+    rows = terek.load_data("iris").test_part()
+    assert (len(image.programs), image.report.fitting) == (1, ())
+    with VirtualBoard() as board:
+        on_board = terek.evaluate(image, rows, board.port, verify=False)
+    assert on_board.predictions.to_csv() == image.model.predict(rows).to_csv()
+    alone = [
+        terek.evaluate(model.with_readout("hmfr"), rows).scores["accuracy"] for model in models
+    ]
+    assert terek.compare(image, rows)[0].members == alone
+    assert on_board.scores["accuracy"] > 0.8
