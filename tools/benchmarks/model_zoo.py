@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.datasets import load_iris
 
 import terek
 from terek import Dataset, DoesNotFitError, Image, Model, TerekError
@@ -20,6 +19,7 @@ CHECKED_SAMPLES = 64
 
 _NIR_PAPER = {"dt": 1e-4, "reset": "zero"}
 _MNIST, _NMNIST, _IRIS = "mnist", "nmnist_small.zip", "iris"
+_FEW_ROWS_LOSS = 15  # points: 1000 recordings are too few to fit within the usual 2
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Use:
 
     options: dict[str, Any] = field(default_factory=dict)
     data: str | None = None
+    max_loss: float | None = None
 
 
 USES = {
@@ -36,11 +37,13 @@ USES = {
     "nir/braille_noDelay_bias_zero.nir": Use(_NIR_PAPER),
     "nir/braille_noDelay_noBias_subtract.nir": Use({"dt": 1e-4, "reset": "subtract-snntorch"}),
     "nir/cnn_sinabs.nir": Use(
-        {"reset": "subtract", "encoder": "events:1ms", "steps": 300}, _NMNIST
+        {"reset": "subtract", "encoder": "events:1ms", "steps": 300}, _NMNIST, _FEW_ROWS_LOSS
     ),
     "nir/lif_norse.nir": Use(_NIR_PAPER),
     "nir/lif_rockpool.nir": Use(_NIR_PAPER),
-    "slayer/nmnist_loihi.npz": Use({"encoder": "event-spikes:1ms", "steps": 350}, _NMNIST),
+    "slayer/nmnist_loihi.npz": Use(
+        {"encoder": "event-spikes:1ms", "steps": 350}, _NMNIST, _FEW_ROWS_LOSS
+    ),
 }
 
 INTRODUCTION = """\
@@ -62,7 +65,8 @@ next run. The files are not part of Terek; the corpus lists their origins.
 | Caspian | whether it compiles exactly for `--target caspian`, which has no size limit |
 
 An exact image gave the host's spikes on {samples} made-up inputs. All images were simulated.
-[importing.md](importing.md) has the commands that reproduce the makers' recorded outputs.
+Each accuracy is that of `terek eval FILE DATA` with the options shown, on Iris, MNIST or 100 N-MNIST
+recordings. [importing.md](importing.md) has the commands that reproduce the makers' own results.
 """  # noqa: E501
 
 
@@ -89,20 +93,19 @@ class Zoo:
         if data is not None:
             host += f"; {_accuracy(model, data)}"
             if self.fits and not chip.startswith("**exact"):
-                chip = f"{self._fitted(model, data, path.name)}. Not exact: {chip}"
+                chip = f"{self._fitted(model, data, path.name, use.max_loss)}. Not exact: {chip}"
         return [title, host, chip, "yes" if software.startswith("**exact") else "no"]
 
-    def _fitted(self, model: Model, data: Dataset, name: str) -> str:
-        kept, refusal = self.images / f"{name}.img", self.images / f"{name}.txt"
-        if not kept.exists() and not refusal.exists():
-            try:
-                terek.compile(model, data=data).save(kept)
-            except TerekError as error:
-                refusal.write_text(_reason(error, kept))
+    def _fitted(self, model: Model, data: Dataset, name: str, max_loss: float | None) -> str:
+        kept = self.images / f"{name}.img"
+        settings: dict[str, Any] = {} if max_loss is None else {"max_loss": max_loss}
         if not kept.exists():
-            return f"fitting refused: {refusal.read_text().rstrip('.')}"
-        image = load_image(kept)
-        return f"**fitted**, {_size(image)}; {_accuracy(image, data)}"
+            try:
+                terek.compile(model, data=data, **settings).save(kept)
+            except TerekError as error:
+                return f"not fitted: {str(error).splitlines()[0].rstrip('.')}"
+        image, allowed = load_image(kept), f" with `--max-loss {max_loss}`" * bool(settings)
+        return f"**fitted**{allowed}, {_size(image)}; {_accuracy(image, data)}"
 
 
 def _load_loihi_weights(path: Path, **options: Any) -> Model:
@@ -119,9 +122,7 @@ def _load_loihi_weights(path: Path, **options: Any) -> Model:
 
 @cache
 def _data(corpus: Path, name: str) -> Dataset:
-    if name == _IRIS:  # whole, since the network's own split is not known
-        return Dataset.of(*load_iris(return_X_y=True))
-    return terek.load_data(corpus / "data" / name)
+    return terek.load_data(name if name == _IRIS else corpus / "data" / name)
 
 
 def _exactly(model: Model, target: str) -> str:

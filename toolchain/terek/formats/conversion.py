@@ -13,10 +13,10 @@ from terek.formats.options import ImportOptions
 from terek.formats.wrapping import Stated, wrap
 from terek.member import ValueScale
 from terek.model import Model, as_dataset
-from terek.networks.graph import Graph
 from terek.networks.relu import ReluNetwork
 from terek.readout.method import VALUES
-from terek.tasks import UNKNOWN_CLASS, Regression, distinct_names, labelled_rows, score_of
+from terek.tasks import UNKNOWN_CLASS, Regression, distinct_names, labelled_rows
+from terek.wording import score_texts
 from terek_sim import TerekError
 
 CLASSIFIER_STEPS = 64
@@ -42,20 +42,14 @@ def convert(network: ReluNetwork, options: ImportOptions) -> Model:
     rows = as_dataset(options.data).training_part()
     _check_layout(network, rows)
     network, model = _outline(network, replace(options, data=rows), rows)
-    (member,) = model.members
     is_labelled = rows.find(model.task.label) is not None
     rows = labelled_rows(rows, model.task) if is_labelled else rows
-    rows = spread_rows(rows, min(_MEASURED_ROWS, _MOST_CELLS // network.input_count))
     sample = spread_rows(rows, min(_CALIBRATED_ROWS, _MOST_CELLS // network.unit_count))
-    inputs, scaled = member.encoder.encode(sample)[:, 0], _AS_THEY_ARE
+    scaled = _AS_THEY_ARE
     if is_labelled and options.encoder is None:
-        measured = replace(member.encoder, steps=1).encode(rows)[:, 0]  # type: ignore[type-var]
-        ways = {name: network.scaling_inputs(*way) for name, *way in _scalings(measured, rows)}
-        truth = model.task.truth(sample)
-        losses = {name: _loss(model, way(inputs), truth) for name, way in ways.items()}
-        scaled = next(way for way in ways if not losses[way] > _NOISE * min(losses.values()))
-        network = ways[scaled]
+        scaled, network = _best_scaled(network, model, rows, sample)
 
+    (member,), inputs = model.members, _inputs(model, sample)
     outputs = network(inputs)
     if model.class_count:
         network, low, high = _centred(network, outputs)
@@ -66,36 +60,37 @@ def convert(network: ReluNetwork, options: ImportOptions) -> Model:
         member = replace(member, meaning=ValueScale(np.array([(high - low) / member.steps]), low))
     graph = network.as_spiking(inputs, member.steps, low, high)
 
-    def using(graph: Graph) -> Model:
-        return replace(model, members=(replace(member, network=graph),))
-
     notes = [f"the inputs are taken {scaled}"]
     if is_labelled:
-        before, after = (
-            format(
-                score_of(model.task, x, model.task.truth(sample)),
-                ".1%" if model.class_count else ".3f",
-            )
-            for x in (answers, using(graph).predict(sample).answers)
-        )
-        notes.append(
-            f"on {len(sample)} training rows, the ReLU network scores {before}, and its spiking "
-            f"form {after} in {member.steps} steps"
-        )
-    return using(replace(graph, notes=tuple(notes)))
+        spiking = replace(model, members=(replace(member, network=graph),))
+        notes.append(_comparison(spiking, answers, sample))
+    graph = replace(graph, notes=tuple(notes))
+    return replace(model, members=(replace(member, network=graph),))
+
+
+def _inputs(model: Model, rows: Dataset) -> Floats:
+    return np.asarray(model.members[0].encoder.encode(rows)[:, 0], float)
+
+
+def _comparison(model: Model, relu_answers: Integers | Floats, rows: Dataset) -> str:
+    truth = model.task.truth(rows)
+    (name, before), (_, after) = (
+        score_texts(model.task.scores(answers, truth))[0]
+        for answers in (relu_answers, model.predict(rows).answers)
+    )
+    return (
+        f"on {len(rows)} training rows, the {name} is {before} with ReLUs "
+        f"and {after} with spikes, in {model.steps} steps"
+    )
 
 
 def _check_layout(network: ReluNetwork, rows: Dataset) -> None:
     shape = network.input_shape
-    is_flat = sum(size > 1 for size in shape) <= 1
-    if rows.shape and not is_flat and [*filter(_is_wide, shape)] != [*filter(_is_wide, rows.shape)]:
+    wanted, given = ([size for size in sizes if size > 1] for sizes in (shape, rows.shape or ()))
+    if len(wanted) > 1 and given and wanted != given:
         raise TerekError(
             f"It takes inputs of the shape {shape}, but the images of {rows.name} are {rows.shape}."
         )
-
-
-def _is_wide(size: int) -> bool:
-    return size > 1
 
 
 def _outline(
@@ -119,6 +114,20 @@ def _outline(
         member = replace(model.members[0], meaning=ValueScale(np.ones(1), 0.0))
         model = replace(model, members=(member,), task=Regression(model.task.label), readout=VALUES)
     return network, model
+
+
+def _best_scaled(
+    network: ReluNetwork, model: Model, rows: Dataset, sample: Dataset
+) -> tuple[str, ReluNetwork]:
+    measured = spread_rows(rows, min(_MEASURED_ROWS, _MOST_CELLS // network.input_count))
+    inputs, truth = _inputs(model, sample), model.task.truth(sample)
+    ways = {name: way for name, *way in _scalings(_inputs(model, measured), rows)}
+    losses = {
+        name: _loss(model, network(inputs * gains + offsets), truth)
+        for name, (gains, offsets) in ways.items()
+    }
+    best = next(name for name in ways if not losses[name] > _NOISE * min(losses.values()))
+    return best, network.scaling_inputs(*ways[best])
 
 
 def _scalings(values: Floats, rows: Dataset) -> Iterator[tuple[str, Floats, Floats]]:
