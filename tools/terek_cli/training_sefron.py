@@ -21,9 +21,14 @@ if TYPE_CHECKING:
     help="The earliest spike, or feature strengths. [default: spike on the host; a device: fsf]",
 )
 @click.option("--epochs", type=int, help="The most passes. [default: 100, fewer for many rows]")
+@click.option(
+    "--first-samples",
+    type=int,
+    help="A neuron starts from this many; published: 1. [default: 1000]",
+)
 @click.option("--learning-rate", type=float, help="[default: 0.5]")
 @click.option("--margin-ms", type=float, help="The lead that a class must have. [default: 0.05]")
-@click.option("--width-ms", type=float, help="Wider gives smoother functions. [default: 0.55]")
+@click.option("--width-ms", type=float, help="Wider gives smoother functions. [default: 0.3]")
 def sefron(data: str, output: Path, test_size: float | None, as_json: bool, **chosen: Any) -> None:
     """Train MC-SEFRON on DATA: a classifier whose answers 'terek explain' can lay open."""
     from terek_models.sefron import train_sefron

@@ -1,6 +1,6 @@
 """MC-SEFRON's learning rule. Times are whole steps of 0.01 ms."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,7 +20,6 @@ from terek.networks.sefron import (
     response,
 )
 
-_CANDIDATES = 256
 _TIMES = np.arange(STEPS)
 _RESPONSE = response(_TIMES)
 _STDP_WINDOW = np.exp(-_TIMES / 160)
@@ -39,21 +38,27 @@ class Rule(NamedTuple):
         return cls(learning_rate, margin, np.where(bumps > 1e-12, bumps, 0).astype(np.float32))
 
 
-def initialise(firsts: Integers, rule: Rule) -> Sefron:
-    """A network in which each class's neuron fires at the desired time for its first sample."""
-    parts = [shares(times, DESIRED_TIME) for times in firsts]
-    weights = np.array([own for own, _ in parts], np.float32)[:, :, None] * rule.bumps[firsts]
-    return Sefron(weights, np.array([threshold for _, threshold in parts]))
+def initialise(by_class: Sequence[Integers], rule: Rule) -> Sefron:
+    """Each class's neuron, as the mean of those that fire at the desired time for one sample."""
+    inputs = np.arange(by_class[0].shape[1])
+    heights = np.zeros((len(by_class), len(inputs), LAST_INPUT + 1), np.float32)
+    thresholds = np.zeros(len(by_class))
+    for neuron, samples in enumerate(by_class):
+        for times in samples:
+            own, potential = shares(times, DESIRED_TIME)
+            heights[neuron, inputs, times] += own / len(samples)
+            thresholds[neuron] += potential / len(samples)
+    return Sefron(heights @ rule.bumps, thresholds)
 
 
 def learn(
-    times: Integers, truth: Integers, rule: Rule, classifier: str
+    times: Integers, truth: Integers, rule: Rule, classifier: str, first_samples: int
 ) -> Iterator[tuple[Sefron, float]]:
     """After each pass, the best network so far and its accuracy on these samples.
 
     Accuracy swings from pass to pass. Ends after a pass that changes nothing.
     """
-    firsts = np.array([_typical(times[truth == c]) for c in np.unique(truth)])
+    firsts = [times[np.flatnonzero(truth == c)[:first_samples]] for c in np.unique(truth)]
     network = best = replace(initialise(firsts, rule), classifier=classifier)
     best_accuracy, changes = 0.0, 1
     while changes:
@@ -62,12 +67,6 @@ def learn(
         if accuracy >= best_accuracy:
             best, best_accuracy = replace(network, weights=network.weights.copy()), accuracy
         yield best, best_accuracy
-
-
-def _typical(samples: Integers) -> Integers:
-    """The sample nearest to the mean. A class's first one weighs most, so an outlier would harm."""
-    some = samples[:_CANDIDATES]
-    return np.asarray(some[np.linalg.norm(some - some.mean(axis=0), axis=1).argmin()])
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")

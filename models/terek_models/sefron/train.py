@@ -44,15 +44,18 @@ def train_sefron(
     target: str = "ucaspian",
     classifier: str | None = None,
     epochs: int | None = None,
+    first_samples: int = 1000,
     learning_rate: float = 0.5,
     margin_ms: float = 0.05,
-    width_ms: float = 0.55,
+    width_ms: float = 0.3,
     progress: Progress = lambda *_: None,
 ) -> Model:
     """Train on the training part of `data`. With the target "none" the network stays as published.
 
     `classifier` is "spike", the host's default, or "fsf", which is what a device computes.
-    `epochs` is the most passes: by default 100, or fewer for more than 2000 rows.
+    `epochs` is the most passes: by default 100, or fewer for more than 2000 rows. A neuron starts
+    as the mean over the `first_samples` of its class; the published method takes 1, and a
+    `width_ms` of 0.55.
     """
     device, generators = device_named(target), member_generators(seed, members)
     classifier = classifier or ("fsf" if device else "spike")
@@ -62,6 +65,7 @@ def train_sefron(
             f"On {target} the feature strengths classify. For the earliest spike, "
             "use --target none."
         )
+    check_range("First samples", first_samples, 1, 10**9)
     check_range("The learning rate", learning_rate, 1e-6, 10)
     check_range("The margin in ms", margin_ms, 0.01, 2)
     check_range("The width in ms", width_ms, 0.01, 10)
@@ -83,7 +87,7 @@ def train_sefron(
     encoder, trained = FeatureEncoder(features, ValueCode(STEPS)), []
     for number, rng in enumerate(generators):
         order = rng.permutation(len(rows))
-        passes = islice(learn(times[order], truth[order], rule, classifier), epochs)
+        passes = islice(learn(times[order], truth[order], rule, classifier, first_samples), epochs)
         for epoch, (best, accuracy) in enumerate(passes, 1):
             member = Member(best, encoder, Populations(np.arange(classes), high_count=1.0))
             progress(number * epochs + epoch, members * epochs, f"best {accuracy:.1%}")
@@ -93,6 +97,7 @@ def train_sefron(
     else:
         model = problem.model(trained, Readout()).with_decoders_fitted(rows)
     settings = {"members": members, "target": target, "classifier": classifier, "epochs": epochs}
+    settings["first_samples"] = first_samples
     tuning = {"learning_rate": learning_rate, "margin_ms": margin_ms, "width_ms": width_ms}
     return problem.recorded(model, "sefron", seed, {**settings, **tuning})
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 from numpy.random import Generator
@@ -29,7 +30,7 @@ from terek_sim import TerekError, look_up
 
 _READOUT = Readout("bayes", "ngm")
 _PUBLISHED_NEURONS, _PUBLISHED_SOURCES = 400, 784
-_SAMPLES_A_NEURON = 150  # as in one pass over MNIST
+_SAMPLES_A_NEURON = 50
 _FEWEST_FIELDS, _MOST_FIELDS, _TABLE_FIELDS = 4, 6, 80
 _BATCH_ROWS = 2048
 
@@ -51,7 +52,7 @@ def train_stdp(
     """Train on the training part of `data`. With the target "none" the network stays as published.
 
     For a device it is then lowered, which keeps as many of the `neurons` as there is room for.
-    By default they are 400, or fewer for few rows, and `epochs` gives each about 150 samples.
+    By default they are 400, or fewer for few rows, and `epochs` gives each 50 samples or more.
     """
     device, rule_number = device_named(target), look_up("rule", rule, RULES)
     generators = member_generators(seed, members)
@@ -98,7 +99,7 @@ def from_stdp_weights(
     ignore: Sequence[str] = (),
     seed: int = 0,
 ) -> Model:
-    """A host model of `weights` [feature columns, neurons], labelled on the training part of `data`.
+    """A host model of `weights` [feature columns, neurons], labelled on `data`'s training part.
 
     `thetas` are in mV, and include the 20 that they start from. Without them, each neuron's
     weights are scaled to add up to 78, and homeostasis finds the thetas.
@@ -137,7 +138,7 @@ def _numbers(name: str, values: ArrayLike) -> Floats:
 
 
 def _usual_epochs(neurons: int, rows: int) -> int:
-    return max(round(_SAMPLES_A_NEURON * neurons / rows), 1)
+    return ceil(_SAMPLES_A_NEURON * neurons / rows)
 
 
 def _receptive_fields(problem: Problem) -> tuple[Feature, ...]:

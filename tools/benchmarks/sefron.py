@@ -1,0 +1,86 @@
+"""MC-SEFRON on tables and on MNIST: both classifiers on the host, and the circuit for ucaspian.
+
+    python tools/benchmarks/sefron.py [NAME ...] --corpus FOLDER
+
+Settings are the defaults, but for one column with the authors' own. A table is split ten times by
+scikit-learn, with the classes in proportion and `random_state` 0 to 9. Device figures come
+through a virtual board, so they are simulated.
+"""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from sklearn.model_selection import train_test_split
+
+import terek
+from terek.tasks import find_task
+from terek_models.sefron import train_sefron, with_classifier
+from terek_sim import VirtualBoard
+
+TRAINING_ROWS = {
+    "iris": 75,
+    "wine": 60,
+    "breast_cancer_wisconsin.csv": 350,
+    "echocardiogram.csv": 65,
+    "hepatitis.csv": 78,
+    "image_segmentation.csv": 210,
+    "ionosphere.csv": 175,
+    "liver_bupa.csv": 170,
+    "mammographic_mass.csv": 480,
+    "pima.csv": 384,
+    "mnist": 60_000,
+}
+SPLITS = 10
+
+
+def splits(name: str, corpus: Path) -> Iterator[terek.Dataset]:
+    if name == "mnist":
+        yield terek.load_data(corpus / "data/mnist")
+        return
+    data = terek.load_data(corpus / "data/tables" / name if "." in name else name)
+    rows, truth = np.arange(len(data)), find_task(data).truth(data)
+    for seed in range(SPLITS):
+        training, _ = train_test_split(
+            rows, train_size=TRAINING_ROWS[name], stratify=truth, random_state=seed
+        )
+        yield replace(data, is_test=~np.isin(rows, training))
+
+
+def measure(data: terek.Dataset, port: str) -> list[float]:
+    """Five accuracies in percent, and the image's neurons and synapses."""
+    host = train_sefron(data, target="none")
+    for_fsf = train_sefron(data, target="none", classifier="fsf")
+    image = terek.compile(train_sefron(data), aggregate="chip")
+    published = train_sefron(data, target="none", first_samples=1, width_ms=0.55)
+    models = (published, host, with_classifier(host, "fsf"), for_fsf)
+    results = [terek.evaluate(model, data) for model in models]
+    results.append(terek.evaluate(image, data, port))
+    return [*(100 * r.scores["accuracy"] for r in results), image.neuron_count, image.synapse_count]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", default=list(TRAINING_ROWS), metavar="NAME")
+    parser.add_argument("--corpus", type=Path, required=True, help="holds data/")
+    options = parser.parse_args()
+
+    scores = "Authors' settings | Spike | FSF | Best FSF pass | ucaspian"
+    print(f"| Data | Train / test | {scores} | Neurons | Synapses |\n" + "|---" * 9 + "|")
+    with VirtualBoard() as board:
+        for name in options.names:
+            parts = list(splits(name, options.corpus))
+            results = np.array([measure(data, board.port) for data in parts]).T
+            cells = [
+                f"{own.mean():.1f}" + (f" ± {own.std(ddof=1):.1f}" if len(own) > 1 else "")
+                for own in results[:5]
+            ]
+            cells += [f"{own.max():.0f}" for own in results[5:]]
+            sizes = f"{TRAINING_ROWS[name]} / {len(parts[0]) - TRAINING_ROWS[name]}"
+            print(f"| {name} | {sizes} |", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
