@@ -40,9 +40,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.model_ = type(self)._trainer(Dataset.of(features, labels), task=task, **settings)
         return self
 
-    def _predict(self, features: ArrayLike) -> NDArray[Any]:
+    def _checked(self, features: ArrayLike) -> ArrayLike:
         check_is_fitted(self)
-        return self.model_.predict(features).values
+        validate_data(self, features, reset=False, skip_check_array=True)
+        return features if hasattr(self, "feature_names_in_") else np.asarray(features)
 
 
 class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
@@ -52,11 +53,18 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return self._fit(X, y, "classify")
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:  # noqa: N803
-        names = self._predict(X)
-        # A model's classes are text, spelt as a data set spells them.
-        spelt = Dataset.of(self.classes_[:, None]).texts("x0")
-        number_of = {name: number for number, name in enumerate(spelt)}
-        return np.asarray(self.classes_[[number_of[name] for name in names]])
+        rows = self._checked(X)
+        return np.asarray(self.classes_[self._class_places()[self.model_.predict(rows).answers]])
+
+    def predict_proba(self, X: ArrayLike) -> Floats:  # noqa: N803
+        rows, model = self._checked(X), self.model_
+        model = model if model.has_probabilities else model.with_readout("hmfr-softmax")
+        return np.asarray(model.predict(rows).probabilities)[:, np.argsort(self._class_places())]
+
+    def _class_places(self) -> NDArray[Any]:
+        """For each of the model's classes, which are text, its place in `classes_`."""
+        task, labels = self.model_.task, Dataset.of(np.zeros(len(self.classes_)), self.classes_)
+        return np.argsort(task.truth(labels.named(["x0"], task.label)))
 
 
 class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
@@ -64,7 +72,8 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return self._fit(X, y, "regress")
 
     def predict(self, X: ArrayLike) -> Floats:  # noqa: N803
-        return self._predict(X)
+        rows = self._checked(X)
+        return self.model_.predict(rows).answers.astype(float)
 
 
 class _Eons(_Estimator):

@@ -11,6 +11,7 @@ from random_networks import random_inputs
 from terek.codes import SpikeCode
 from terek.compiler import stages
 from terek.encoder import FeatureEncoder
+from terek.member import ValueScale
 from terek.readout import Bayes, ngm
 from terek.readout.combiners import COMBINERS
 from terek.readout.method import DECODERS
@@ -155,3 +156,17 @@ def test_regression_scores_are_scikit_learns():
     expected = {"r2": r2_score(*pair), "rmse": root_mean_squared_error(*pair)}
     assert terek.evaluate(model, data).scores == pytest.approx(expected)
     assert terek.compare(model, data)[0].ensemble_loss == pytest.approx(expected["rmse"] ** 2)
+
+
+@pytest.mark.parametrize("options", [{}, {"trials": 3}, {"weights": (0.7311, 0.1193, 0.37)}])
+def test_a_rows_value_is_the_same_to_the_last_bit_in_any_batch(options):
+    model, rng = random_ensemble(2, classes=None, population=5), np.random.default_rng(0)
+    members = (replace(m, meaning=ValueScale(rng.normal(size=10), 151.3)) for m in model.members)
+    model, rows = replace(model, members=tuple(members)).with_readout(**options), random_rows(2, 37)
+    one_by_one = [model.predict(rows.iloc[[row]]).answers[0] for row in range(len(rows))]
+    assert terek.compile(model, optimise=False).predict(rows).answers.tolist() == one_by_one
+
+
+def test_an_image_compiles_again_from_its_model():
+    image = terek.compile(random_ensemble(0), optimise=False)
+    assert len(terek.compile([image, random_ensemble(1, 2)], optimise=False).model.members) == 5

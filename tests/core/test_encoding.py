@@ -95,3 +95,22 @@ def test_fingerprints_ignore_column_order():
     prints = encoder.fingerprints(Dataset.of(table))
     assert prints[0] == prints[2] != prints[1]
     assert np.array_equal(prints, encoder.fingerprints(Dataset.of(table[["b", "a"]])))
+
+
+@pytest.mark.parametrize("mark", ["x", 1])
+def test_a_mark_against_a_gap_is_a_feature(mark):
+    data = Dataset.of(pd.DataFrame({"flag": [mark, None, mark]}))
+    assert read_features(fit_features(data, ["flag"]), data).tolist() == [[1], [0], [1]]
+
+
+def test_true_is_1_and_a_new_text_gets_a_note(caplog):
+    def table(on, colour):
+        return Dataset.of(pd.DataFrame({"on": on, "colour": colour}))
+
+    features = fit_features(table([True, False], ["red", "blue"]), ["on", "colour"])
+    later = table([1, 0], ["RED", "purple"])
+    assert read_features(features, later).tolist() == [[0, 1, 0, 1], [1, 0, 0, 0]]
+    FeatureEncoder(features, RampCode(8, hold=True)).encode(later)
+    assert caplog.messages == [
+        "Column 'colour' holds 'purple', which training never saw; it counts as a gap."
+    ]

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.datasets import load_diabetes, load_iris
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
 
 import terek
@@ -46,3 +47,12 @@ def test_members_of_every_kind_pack_into_one_image():
     ]
     assert terek.compare(image, rows)[0].members == alone
     assert on_board.scores["accuracy"] > 0.8
+
+
+def test_a_classifier_takes_booleans_gives_probabilities_and_counts_features():
+    x, y = load_iris(return_X_y=True)
+    classifier = estimators.EonsClassifier(generations=10, population=30).fit(x, y == 0)
+    assert classifier.score(x, y == 0) > 0.9
+    assert roc_auc_score(y == 0, classifier.predict_proba(x)[:, 1]) > 0.9
+    with pytest.raises(ValueError, match="X has 5 features"):
+        classifier.predict(np.column_stack([x, y]))

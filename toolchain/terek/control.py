@@ -43,8 +43,6 @@ def play(
             for part in parts
             for episode in world.play(part, _policy(model, _simulated(subject, len(part))))
         ]
-    if not isinstance(subject, Image):
-        raise TerekError("Only an image runs on a board. Compile the model first.")
     with flash(subject, port) as session:
         return [world.play([one], _policy(model, _on_board(session)))[0] for one in seeds]
 

@@ -1,5 +1,7 @@
 """Encoders. The usual one scales a table's features to 0..1, then applies a code."""
 
+import logging
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -15,6 +17,9 @@ from terek_sim import TerekError
 
 MAX_CATEGORIES = 32
 _QUANTILES = np.linspace(0, 1, 17)
+_TRUTH_VALUES = {"true": "1", "false": "0"}
+
+_log = logging.getLogger(__name__)
 
 
 class Encoder(Protocol):
@@ -69,7 +74,7 @@ class Category:
 
     def read(self, data: Dataset) -> Floats:
         texts = data.texts(self.column)
-        spellings = {text for text in set(texts) if text and fold(text) == fold(self.value)}
+        spellings = {text for text in set(texts) if text and _key(text) == _key(self.value)}
         return np.fromiter((text in spellings for text in texts), float, len(texts))
 
     def __str__(self) -> str:
@@ -109,6 +114,7 @@ class FeatureEncoder:
         return self.code.steps
 
     def encode(self, data: Dataset, trial: int = 0) -> Inputs:
+        _warn_of_new_texts(self.features, data)
         return self.code.encode(read_features(self.features, data), trial)
 
     def random_inputs(self, samples: int, rng: Generator) -> Inputs:
@@ -163,7 +169,7 @@ def _number(data: Dataset, column: str) -> list[Feature]:
     present = np.sort(numbers[~np.isnan(numbers)])
     knots = np.unique(np.quantile(present, _QUANTILES)) if present.size else present
     if len(knots) < 2:
-        return []
+        return _categories(data, column)
     # Ranks alone would close the gaps between clusters; the range alone would spend the few
     # levels that a run can tell apart on outliers. The mean of both avoids either.
     ranks = np.searchsorted(present, knots, "left") + np.searchsorted(present, knots, "right")
@@ -180,7 +186,26 @@ def _categories(data: Dataset, column: str) -> list[Feature]:
             f"Column {column!r} of {data.name} holds {len(values)} different texts; a feature may "
             f"have {MAX_CATEGORIES}. If it is a name or an id, leave it out with --ignore."
         )
-    return [Category(column, value) for value in values] if len(values) > 1 else []
+    is_a_mark = None in set(data.texts(column))  # such as an x in some rows
+    return [Category(column, value) for value in values] if len(values) > 1 or is_a_mark else []
+
+
+def _key(text: str) -> str:
+    return _TRUTH_VALUES.get(fold(text), fold(text))
+
+
+def _warn_of_new_texts(features: Sequence[Feature], data: Dataset) -> None:
+    known = defaultdict(set)
+    for feature in features:
+        if isinstance(feature, Category):
+            known[feature.column].add(_key(feature.value))
+    for column, keys in known.items():
+        if new := sorted(
+            text for text in set(data.texts(column)) if text and _key(text) not in keys
+        ):
+            _log.warning(
+                "Column %r holds %r, which training never saw; it counts as a gap.", column, new[0]
+            )
 
 
 def _to_unit_range(rising: Floats) -> Floats:

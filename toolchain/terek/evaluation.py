@@ -15,7 +15,6 @@ from terek.predictions import Predictions
 from terek.runtime.meter import measure
 from terek.runtime.session import flash
 from terek.tasks import labelled_rows
-from terek_sim import TerekError
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +58,9 @@ def evaluate(
     truth = model.task.truth(rows)
     if port is None:
         predictions = subject.predict(rows)
-    elif isinstance(subject, Image):
+    else:
         with flash(subject, port, verify=verify) as session:
             predictions = session.run(rows)
-    else:
-        raise TerekError("Only an image runs on a board. Compile the model first.")
     cost = None
     if isinstance(subject, Image) and subject.target.board:
         _, cost = measure(subject, next(model.encode(rows, model.readout.trials)))

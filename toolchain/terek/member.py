@@ -54,7 +54,8 @@ class ValueScale:
     offset: float
 
     def values(self, counts: Floats | Integers) -> Floats:
-        return np.asarray(self.offset + counts @ self.gains)
+        """Summed term by term, since a matrix product's last bit can depend on the row's place."""
+        return np.asarray(sum(map(np.multiply, self.gains, counts.T), np.float64(self.offset)))
 
 
 @dataclass(frozen=True, eq=False)

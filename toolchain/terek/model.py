@@ -1,5 +1,6 @@
 """A model: members in their own terms, and the read-out that joins them. It is the reference."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from terek.arrays import Fires, Floats, Inputs, Integers
 from terek.codes import DirectCode
-from terek.data import Dataset, EventSet, load_data
+from terek.data import Dataset, EventSet, fold, load_data
 from terek.encoder import Encoder, FeatureEncoder, Number
 from terek.foreign_encoders import MissingEncoder
 from terek.member import Member, Populations, SpikeTotals
@@ -33,6 +34,8 @@ Runner = Callable[[Inputs], Fires]
 
 BATCH_SAMPLES = 1024
 _BATCH_CELLS = 1 << 26
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,7 +192,25 @@ class Model:
         for encoder in self.channels:
             if isinstance(encoder, MissingEncoder):
                 raise encoder.refusal()
-        return as_dataset(data).named(self.columns, self.task.label)
+        given = as_dataset(data)
+        rows = given.named(self.columns, self.task.label)
+        if rows is not given and given.unnamed > len(self.columns):
+            self._check_last_column_is_label(rows)
+        return rows
+
+    def _check_last_column_is_label(self, rows: Dataset) -> None:
+        """One unnamed column too many could as well be an id in front."""
+        if not isinstance(self.task, Classification):
+            _log.warning("%s has no header; its last column is taken as the label.", rows.name)
+            return
+        known = {fold(name) for name in self.task.classes}
+        is_known = [fold(name) in known for name in rows.texts(self.task.label) if name]
+        if 2 * sum(is_known) < len(is_known):
+            raise TerekError(
+                f"{rows.name} has {len(self.columns) + 1} unnamed columns and the model takes "
+                f"{len(self.columns)}, but the last does not hold its classes. Remove the extra "
+                "column, or name the columns."
+            )
 
     def training_rows(self, data: Data) -> Dataset:
         """The training part of `data`, less any rows that were held out when the model trained."""

@@ -62,7 +62,7 @@ class Predictions:
         if isinstance(self.task, Classification):
             inert = {name: _inert(name) for name in self.task.classes}
             frame["prediction"] = frame["prediction"].map(inert)
-        return frame.to_csv(index=False, header=header, lineterminator="\n", float_format="%.12g")
+        return frame.to_csv(index=False, header=header, lineterminator="\n", float_format="%.15g")
 
 
 def write_csv(batches: Iterable[Predictions], path: str | Path) -> int:

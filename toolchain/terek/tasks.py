@@ -1,5 +1,6 @@
 """What a model predicts, and how the right answers are read from data."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,10 @@ UNKNOWN_CLASS = -1
 # Whole numbers could be classes or amounts; between these counts of distinct ones, Terek asks.
 _SURELY_CLASSES = 20
 _SURELY_AMOUNTS = 50
+
+_LARGEST_VALUE = 1e100  # squares must not overflow
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,14 @@ class Regression:
     label: str
 
     def truth(self, data: Dataset) -> Floats:
-        return data.numbers(self.label)
+        values = data.numbers(self.label)
+        largest = np.abs(np.nan_to_num(values)).max(initial=0)
+        if largest and not 1 / _LARGEST_VALUE <= largest <= _LARGEST_VALUE:
+            raise TerekError(
+                f"Column {self.label!r} of {data.name} has values of about {largest:.0e}. Use a "
+                f"unit that brings them between {1 / _LARGEST_VALUE:.0e} and {_LARGEST_VALUE:.0e}."
+            )
+        return values
 
     def scores(self, answers: Integers | Floats, truth: Integers | Floats) -> dict[str, float]:
         error, spread = float(np.mean((answers - truth) ** 2)), float(np.var(truth))
@@ -125,19 +137,28 @@ def label_column(data: Dataset, label: str) -> str:
 
 
 def feature_columns(data: Dataset, task: Task, ignore: Sequence[str] = ()) -> list[str]:
+    ignore = [ignore] if isinstance(ignore, str) else ignore
     for name in ignore:
         if data.find(name) is None:
             raise TerekError(f"{data.name} has no column {name!r} to ignore.")
     left_out = {task.label, *map(data.find, ignore)}
-    return [column for column in data.table.columns if column not in left_out]
+    columns = [column for column in data.table.columns if column not in left_out]
+    first = data.table[columns[0]].to_numpy() if columns else np.empty(0, object)
+    if first.dtype != object and len(first) > _SURELY_CLASSES and (np.diff(first) == 1).all():
+        _log.warning("Column %r counts the rows. If it is an id, use --ignore.", columns[0])
+    return columns
 
 
 def labelled_rows(data: Dataset, task: Task) -> Dataset:
     """The rows that have a right answer."""
-    present = data.table[label_column(data, task.label)].notna().to_numpy()
-    if not present.any():
+    label = label_column(data, task.label)
+    missing = pd.isna(data.texts(label) if isinstance(task, Classification) else task.truth(data))
+    if missing.all():
         raise TerekError(f"Column {task.label!r} of {data.name} is empty.")
-    return data.take(np.flatnonzero(present))
+    if not missing.any():
+        return data
+    _log.warning("%d rows of %s have no %s, and are left out.", missing.sum(), data.name, label)
+    return data.take(~missing)
 
 
 def distinct_names(data: Dataset, column: str) -> tuple[str, ...]:
@@ -163,7 +184,7 @@ def _evident_kind(data: Dataset, label: str) -> str:
         return "classify"
     if (np.asarray(values) % 1).any() or len(values) > _SURELY_AMOUNTS:
         return "regress"
-    if len(values) <= _SURELY_CLASSES:
+    if len(values) <= min(_SURELY_CLASSES, len(data) / 2):
         return "classify"
     raise TerekError(
         f"Column {label!r} of {data.name} holds {len(values)} different whole numbers, which could "

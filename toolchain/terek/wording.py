@@ -84,8 +84,8 @@ def caveats(evaluation: Evaluation) -> Iterator[str]:
     if evaluation.trained_on:
         yield (
             f"The model was trained on {evaluation.trained_on} of these {len(evaluation.rows)} "
-            "rows, so the score flatters it. Use other rows, or give train and eval "
-            "the same --test-size."
+            "rows, or on rows with the same features, which can flatter the score. To hold rows "
+            "out, give train and eval the same --test-size."
         )
     if isinstance(evaluation.predictions.task, Classification) and (
         unknown := (evaluation.truth == UNKNOWN_CLASS).sum()
@@ -131,7 +131,7 @@ def comparison_tables(results: Sequence[DecoderResult], task: Task) -> list[Tabl
         [
             r.decoder,
             r.loss,
-            *(f"{x:.4f}" for x in (r.ensemble_loss, r.mean_member_loss, r.ambiguity)),
+            *(f"{x:.5g}" for x in (r.ensemble_loss, r.mean_member_loss, r.ambiguity)),
         ]
         for r in results
     ]

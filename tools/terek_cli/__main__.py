@@ -1,3 +1,3 @@
-from terek_cli.main import main
+from terek_cli.main import run
 
-main(prog_name="terek")
+run()

@@ -33,6 +33,7 @@ def board(transport: str | None, faults: tuple[str, ...], latency_timer: int) ->
     with virtual, contextlib.suppress(KeyboardInterrupt):
         click.echo(virtual.port)
         virtual.serve_forever()
+        show.note("The board was disconnected.")
 
 
 @click.command()

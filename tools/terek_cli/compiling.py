@@ -50,6 +50,8 @@ def compile_(
     from terek.files import model_of
 
     options.check_output(output, data, *files)
+    if test_size is not None and data is None:
+        raise click.UsageError("--test-size splits --data, so it needs that too.")
     foreign = options.take_foreign(chosen)
     model = terek.Model.join([model_of(options.load(file, data=data, **foreign)) for file in files])
     rows = None if data is None else options.load_for(model, data, test_size, seed)

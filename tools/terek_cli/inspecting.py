@@ -41,7 +41,10 @@ def inspect(file: str, target: str, netlist: bool, as_json: bool, **foreign: Any
         networks = (
             [p.netlist for p in image.programs] if image else [m.network for m in model.members]
         )
-        click.echo("\n\n".join(map(str, networks)))
+        if as_json:
+            show.as_json({"netlists": list(map(str, networks))})
+        else:
+            click.echo("\n\n".join(map(str, networks)))
         return
     device = image.target if image else get_target(target)
     excesses = [] if image else excesses_of(model, device)

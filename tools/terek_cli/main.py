@@ -1,6 +1,7 @@
 """The command group, and the one place where a user's mistake becomes a message."""
 
 import logging
+import signal
 from typing import Any
 
 import click
@@ -36,6 +37,18 @@ class _Commands(click.Group):
             raise
 
 
+class _OnceEach(logging.Filter):
+    """Several steps may read the same data, and each would make the same remark about it."""
+
+    def __init__(self) -> None:
+        self._said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        is_new = record.getMessage() not in self._said
+        self._said.add(record.getMessage())
+        return is_new
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="terek")
 def main() -> None:
@@ -43,7 +56,9 @@ def main() -> None:
 
     Start with 'terek demo'.
     """
-    logging.basicConfig(format="%(message)s")
+    notes = logging.StreamHandler()
+    notes.addFilter(_OnceEach())
+    logging.basicConfig(format="%(message)s", handlers=[notes])
     logging.getLogger("terek").setLevel(logging.INFO)
 
 
@@ -65,3 +80,9 @@ for command in (
 for _module in (training_slayer, training_stdp, training_sefron):
     for command in getattr(_module, "COMMANDS", ()):
         main.add_command(command)
+
+
+def run() -> None:
+    """The installed command. A plain kill counts as Ctrl-C, which saves what is finished."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    main(prog_name="terek")

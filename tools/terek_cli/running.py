@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, tee
 from pathlib import Path
 from typing import Any
 
@@ -46,14 +46,15 @@ def infer(
     with terek.flash(image, port, verify=verify) if port else contextlib.nullcontext() as session:
         predict = session.run_batches if session else image.predict_batches
         batches: Iterable[terek.Predictions] = chain.from_iterable(map(predict, parts))
-        if as_json:
-            batches = [terek.Predictions.concatenate(list(batches))]
-            show.as_json({str(k): v for k, v in batches[0].to_frame().to_dict("list").items()})
+        batches, kept = tee(batches) if as_json else (batches, iter(()))
         if output:
             show.note(f"Wrote {write_csv(batches, output)} predictions to {output}.")
         elif not as_json:
             for number, batch in enumerate(batches):
                 click.echo(batch.to_csv(header=not number), nl=False)
+        if as_json:
+            columns = terek.Predictions.concatenate(list(kept)).to_frame().to_dict("list")
+            show.as_json({str(name): values for name, values in columns.items()})
 
 
 @click.command("eval")
@@ -94,6 +95,11 @@ def eval_(
     rows = options.load_for(model_of(subject), data, test_size, seed)
     evaluation = terek.evaluate(subject, rows, port, verify=verify)
     results = terek.compare(subject, rows) if compare else []
+    if report:
+        from terek.report import write_report
+
+        write_report(evaluation, report, title=Path(file).name)
+        show.note(f"Wrote {report}.")
     for caveat in wording.caveats(evaluation):
         show.note(caveat)
     if as_json:
@@ -102,11 +108,6 @@ def eval_(
         show.facts(wording.evaluation_facts(evaluation))
         for headings, lines in wording.comparison_tables(results, evaluation.predictions.task):
             show.table(headings, lines)
-    if report:
-        from terek.report import write_report
-
-        write_report(evaluation, report, title=Path(file).name)
-        show.note(f"Wrote {report}.")
 
 
 @click.command()

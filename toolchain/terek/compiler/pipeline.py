@@ -12,6 +12,7 @@ from terek.compiler.fitting import fit
 from terek.compiler.limits import DoesNotFitError
 from terek.compiler.stages import Lowered, lower, stages
 from terek.data import Dataset
+from terek.files import model_of
 from terek.foreign_encoders import MissingEncoder
 from terek.image import Image
 from terek.model import Data, Model
@@ -28,7 +29,7 @@ _CHECKED_SAMPLES = 128
 
 
 def compile(
-    models: Model | Sequence[Model],
+    models: Model | Image | Sequence[Model | Image],
     target: str | Target = "ucaspian",
     *,
     data: Data | None = None,
@@ -53,7 +54,8 @@ def compile(
     target = get_target(target)
     look_up("place to aggregate", aggregate, dict.fromkeys(("auto", "chip", "host")))
     one_at_a_time = look_up("schedule", schedule, {"packed": False, "sequential": True})
-    model = models if isinstance(models, Model) else Model.join(models)
+    given = [models] if isinstance(models, Model | Image) else models
+    model = Model.join([model_of(item) for item in given])
     if one_at_a_time and isinstance(model.task, Control):
         raise TerekError("Control keeps its state on the device, so members cannot take turns.")
 

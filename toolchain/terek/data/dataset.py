@@ -39,6 +39,8 @@ class Dataset:
     mixed: frozenset[str] = field(default=frozenset(), repr=False)
     #: How many columns, from the left, are called x0, x1, ... for want of a header.
     unnamed: int = field(default=0, repr=False)
+    #: Whether the last column was given apart from the others, as the labels.
+    ends_in_labels: bool = field(default=False, repr=False)
     #: Of images, whose first columns are the pixels in this order, or of the recordings' sensor.
     shape: Shape | None = None
     #: One for each row of event data. The table then holds only the label.
@@ -56,6 +58,7 @@ class Dataset:
         images = as_images(features)
         frame = as_frame(features if images is None else images, labels, name)
         data = cls.from_columns({str(key): read_series(frame[key]) for key in frame}, name)
+        data = replace(data, ends_in_labels=labels is not None)
         if has_names(features):
             return data
         shape = None if images is None else images.shape[1:]
@@ -91,9 +94,11 @@ class Dataset:
 
     def named(self, columns: Sequence[str], label: str) -> "Dataset":
         """Give unnamed columns, by position, the names of a model's features and label."""
+        old = list(self.table.columns)
+        if not self.unnamed and self.ends_in_labels and not self.find(label):
+            return self._renamed([*old[:-1], label])
         if not self.unnamed or self._has_training_layout(columns, label):
             return self
-        old = list(self.table.columns)
         has_label = len(old) > self.unnamed
         if self.unnamed != len(columns) and (has_label or self.unnamed != len(columns) + 1):
             raise TerekError(
@@ -101,8 +106,10 @@ class Dataset:
                 f"{len(columns)} features. Give those in the order of training, with any label "
                 "last, or name the columns."
             )
-        new = [*columns, label][: len(old)]
-        renamed = dict(zip(old, new, strict=True))
+        return self._renamed([*columns, label][: len(old)])
+
+    def _renamed(self, new: list[str]) -> "Dataset":
+        renamed = dict(zip(self.table.columns, new, strict=True))
         return replace(
             self,
             table=self.table.set_axis(new, axis="columns"),

@@ -26,7 +26,8 @@ def member_weights(weights: ArrayLike | None, members: int) -> Floats:
 def gaussian_mean(values: ArrayLike, weights: ArrayLike | None = None) -> Floats:
     """The weighted mean of the members' values."""
     stacked = np.asarray(values, float)
-    return np.tensordot(member_weights(weights, len(stacked)), stacked, axes=1)
+    # Term by term, since a matrix product's last bit can depend on a sample's place in its batch.
+    return np.asarray(sum(map(np.multiply, member_weights(weights, len(stacked)), stacked)))
 
 
 def ngm(probabilities: ArrayLike, weights: ArrayLike | None = None) -> Floats:

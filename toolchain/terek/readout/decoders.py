@@ -190,7 +190,7 @@ def class_totals(
 
 def _as_runs(counts: ArrayLike) -> Floats:
     """Counts as [samples, trials, neurons, windows]."""
-    runs = np.asarray(counts, float)
+    runs = np.asarray(counts, float, order="C")
     missing_axes = {2: (1, 3), 3: (1,), 4: ()}
     if runs.ndim not in missing_axes:
         raise TerekError(

@@ -37,7 +37,11 @@ def roles(image: Image) -> list[Role]:
     is_shared = cones.sum(axis=0) > 1
     is_shared[inputs] = True
     found = [
-        Role("inputs", "#8a94a0", np.flatnonzero(is_shared)),
+        Role(
+            "inputs" if is_shared.sum() == len(inputs) else "inputs and shared",
+            "#8a94a0",
+            np.flatnonzero(is_shared),
+        ),
         *(
             Role(f"member {number + 1}", member_colour(number), np.flatnonzero(cone & ~is_shared))
             for number, cone in enumerate(cones)

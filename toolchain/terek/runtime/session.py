@@ -8,7 +8,7 @@ import numpy as np
 
 from terek.arrays import Fires, Inputs
 from terek.image import Image, Program
-from terek.model import Data
+from terek.model import Data, Model
 from terek.predictions import Predictions
 from terek.runtime.conversations import (
     Batch,
@@ -29,11 +29,11 @@ _FIRE_COUNTER_SIZE = 1 << 24
 _log = logging.getLogger(__name__)
 
 
-def flash(image: Image, port: str, *, verify: bool = True) -> "Session":
+def flash(image: Model | Image, port: str, *, verify: bool = True) -> "Session":
     """Load an image onto the board at `port` and run its self-test. Close the session after use."""
     session = Session(image, port, verify=verify)
     try:
-        for program in reversed(image.programs):  # the first is also the first to be needed
+        for program in reversed(session.image.programs):  # the first is also the first to be needed
             session.load(program)
     except BaseException:
         session.close()
@@ -49,7 +49,9 @@ class Session:
     After a wrong one it resynchronises, reloads, and goes on from the last good sample.
     """
 
-    def __init__(self, image: Image, port: str, *, verify: bool = True) -> None:
+    def __init__(self, image: Model | Image, port: str, *, verify: bool = True) -> None:
+        if not isinstance(image, Image):
+            raise TerekError("Only an image runs on a board. Compile the model first.")
         if image.target.board is None:
             raise TerekError(
                 f"The image is for {image.target.name}, which has no board. "
