@@ -27,7 +27,7 @@ _MLP_EPOCHS, _MLP_BATCH = 8, 128
 
 def from_netx(corpus: Path, data: terek.Dataset) -> terek.Model:
     path = corpus / "models/netx/mnist.net"
-    return model_of(terek.load(path, data=data, encoder="rate", steps=20))
+    return model_of(terek.load(path, data=data, encoder="poisson", steps=20))
 
 
 def from_torch(_: Path, data: terek.Dataset) -> terek.Model:

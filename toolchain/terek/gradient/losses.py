@@ -12,7 +12,7 @@ from terek.gradient.outputs import HIGH_RATE, LOW_RATE, VALUE_SIGNS
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 
-_FULL_RATE_LOGIT = 14.0
+_FULL_RATE_LOGIT = 20.0
 _RESPONSES_A_RUN = 8
 
 

@@ -18,7 +18,7 @@ from terek.member import Member
 from terek.tasks import Task
 from terek_sim import Netlist, Target, TerekError
 
-_LIVE_STEPS = {"images": 10, "recordings": 16, "tables": 22}
+_LIVE_STEPS = {"images": 14, "recordings": 16, "tables": 22}
 _VALUE_STEPS = 16  # more of them, since a value is only as fine as the counts behind it
 _MOST_HIDDEN = {"images": 128, "recordings": 128, "tables": 48}
 _INPUT_SHARE = 0.6  # of the free neurons, at most, if the layers are left to Terek

@@ -132,7 +132,7 @@ class _Trainer:
         """Quickly at first, while many weights do not matter. A pruned one may return."""
         network = self.network
         if done >= self.next_check:
-            self.next_check = done + 1 / _BUDGET_CHECKS
+            self.next_check = done + max(1 / _BUDGET_CHECKS, 3 * _UPDATES_A_PRUNING / self.updates)
             if (spare := self.plan.budget.spare_synapses(network.netlist())) is not None:
                 self.room = max(network.kept_synapses + spare, 0)
         to_go = max(_PRUNED - done, 0) / (_PRUNED - _PRUNING_STARTS)

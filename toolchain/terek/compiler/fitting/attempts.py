@@ -5,6 +5,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from terek.compile_report import Stage
+from terek.compiler.assembly import exact_model
 from terek.compiler.fitting.distillation import Distillation
 from terek.compiler.fitting.judging import Judge, Method, Verdict
 from terek.compiler.fitting.trimming import Trimming
@@ -40,7 +41,8 @@ def first_good_fit(
             continue
         if verdict.loss <= max_loss:
             _warn_of_doubts(verdict, max_loss, model.task)
-            return _remembering(judge.result(method, verdict), rows), verdict.stages
+            fitted = exact_model(judge.result(method, verdict), target, one_at_a_time)
+            return _remembering(fitted, rows), verdict.stages
         failures.append(verdict)
     if not failures:
         raise TerekError(

@@ -1,6 +1,7 @@
 """Fitting by training: new members learn from the source's spikes and the labels."""
 
 import logging
+import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -21,6 +22,7 @@ from terek_sim import Target
 _STAGE_NAMES = {"dense": "inputs reduced, distilled", "pruned": "pruned", "tuned": "fine-tuned"}
 _SOURCE_SHARE = 0.5  # of each answer to learn; the rest is the label
 _CONFIDENCE = 0.95
+_SECONDS_A_NOTE = 15
 _MOST_OUTPUT_SHARE = 1 / 6  # of the neurons; beyond it, members would have too few hidden ones
 
 _log = logging.getLogger(__name__)
@@ -61,21 +63,25 @@ class Distillation:
     def _train(self, rows: Dataset, answers: Floats, seed: int) -> dict[str, tuple[Member, ...]]:
         from terek.gradient.trainer import train  # needs torch
 
-        def log_tenths(done: int, total: int, remark: str) -> None:
-            if 10 * done // total > 10 * (done - 1) // total:
+        noted_at = time.monotonic()
+
+        def note(done: int, total: int, remark: str) -> None:
+            nonlocal noted_at
+            if time.monotonic() - noted_at > _SECONDS_A_NOTE:
+                noted_at = time.monotonic()
                 _log.info("Fitting: epoch %d/%d  %s", done, total, remark)
 
         source, settings = self.source, Settings(members=answers.shape[1], seed=seed)
         planned = plan(
             rows,
-            source.columns,
+            [column for column in source.columns if rows.find(column)],
             source.task,
             answers,
             self.target,
             settings,
             aggregator=not self.one_at_a_time,
         )
-        return train(planned, log_tenths)
+        return train(planned, note)
 
     @cached_property
     def _answers(self) -> Floats:

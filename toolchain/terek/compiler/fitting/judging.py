@@ -25,6 +25,7 @@ LEAST_ROWS = 8
 _PARTS = 4
 _ENOUGH_JUDGED, _MOST_JUDGED = 400, 5000
 _SAME_DATA = 0.8  # the share of rows that a source's training and the given data have in common
+_SAME_DATA_ALLOWANCE = 5  # times the most loss
 
 _log = logging.getLogger(__name__)
 
@@ -73,7 +74,8 @@ class Judge:
             some = np.setdiff1d(self.scored, held_out)
             score = self._score(self._answers(_last(runs[-1]), some), some)
             tuned_losses.append(100 * (self._source_score(some) - score))
-            _log.info("Fitting: judged on part %d of %d.", number, len(self.folds))
+            if len(self.folds) > 1:
+                _log.info("Fitting: judged on part %d of %d.", number, len(self.folds))
 
         members, first = self.source.members, next(iter(runs[0].values()))
         neurons = sum(member.network.neuron_count for member in members)
@@ -138,7 +140,8 @@ def _most_flattery(source: Model, judged: Dataset, rows: int, max_loss: float) -
     seen = np.any([training.saw(judged) for training in source.trainings], axis=0).mean()
     trained_on = max(len(training.trained_rows) for training in source.trainings)
     # A source that learnt from many more rows may really be that good.
-    return np.inf if min(seen, rows / (trained_on or 1)) >= _SAME_DATA else float(seen * max_loss)
+    is_same_data = min(seen, rows / (trained_on or 1)) >= _SAME_DATA
+    return max_loss * float(_SAME_DATA_ALLOWANCE if is_same_data else seen)
 
 
 def _last(models: dict[str, Model]) -> Model:
