@@ -65,8 +65,10 @@ next run. The files are not part of Terek; the corpus lists their origins.
 | Caspian | whether it compiles exactly for `--target caspian`, which has no size limit |
 
 An exact image gave the host's spikes on {samples} made-up inputs. All images were simulated.
-Each accuracy is that of `terek eval FILE DATA` with the options shown, on Iris, MNIST or 100 N-MNIST
-recordings. [importing.md](importing.md) has the commands that reproduce the makers' own results.
+Each accuracy is that of `terek eval FILE DATA` with the options shown, on Iris, MNIST or N-MNIST;
+`iris.net` may have trained on those rows. [Fitting](fitting.md) learns from the labels too, so a
+fitted image can outscore its source. [importing.md](importing.md#recorded-outputs) has the commands
+that reproduce the makers' own results.
 """  # noqa: E501
 
 
