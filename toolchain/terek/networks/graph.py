@@ -94,8 +94,9 @@ class Layer:
             return np.repeat(flat, size) if flat.size == 1 else flat
 
         check_size("neurons", size, MAX_NEURONS)
-        numbers = map(spread, (threshold, current_keep, voltage_keep, bias, drift, reset))
-        layer = cls(name, **dict(zip(_PER_NEURON, numbers, strict=True)), **modes)
+        given = (threshold, current_keep, voltage_keep, bias, drift, reset)
+        numbers: dict[str, Any] = dict(zip(_PER_NEURON, map(spread, given), strict=True))
+        layer = cls(name, **numbers, **modes)
         if layer.size != size:
             raise TerekError(f"Layer {name!r} has {size} neurons but {layer.size} thresholds.")
         return layer
