@@ -24,6 +24,8 @@ Progress = Callable[[int, int, str], None]
 """Called with the work done, all the work, and a remark."""
 
 MAX_MEMBERS = 10
+MAX_STORED = 80_000_000
+"""The 32-bit numbers that all members together may have, so that the model fits in a file."""
 
 
 @dataclass(frozen=True, eq=False)

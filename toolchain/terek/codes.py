@@ -88,21 +88,26 @@ class SpikeCode:
         time = np.arange(self.steps)[:, None]
         # The margin keeps a product such as 0.3 * 10 from rounding up to 4 spikes.
         count = np.ceil(strength * self.max_spikes - 1e-9).astype(np.int32)
-        if self.timing == "spikes":
-            spacing = self.steps // self.max_spikes
-            spikes = (time % spacing == 0) & (time // spacing < count)
-        elif self.timing == "rate":
-            spikes = (time * count) % self.steps < count
+        if self.timing in ("spikes", "rate"):
+            spikes = self._regular_trains()[count[:, 0]].transpose(0, 2, 1)
         elif self.timing == "temporal":
             spikes = driven & (time == np.rint((1 - strength) * (self.steps - 1)))
         else:
             noise = _noise(values, trial, (self.steps, strength.shape[2]))
             spikes = noise < strength * self.max_spikes / self.steps
-        return np.asarray(spikes * np.uint8(MAX_INPUT))
+        return np.asarray(np.multiply(spikes, np.uint8(MAX_INPUT), order="C"))
 
     def input_stage(self, features: int) -> Netlist:
         relays = range(self.channels(features))
         return Netlist.of([0] * len(relays), inputs=relays, outputs=relays)
+
+    def _regular_trains(self) -> Flags:
+        """[number of spikes, step]"""
+        count, time = np.arange(self.max_spikes + 1)[:, None], np.arange(self.steps)
+        if self.timing == "rate":
+            return (time * count) % self.steps < count
+        spacing = self.steps // self.max_spikes
+        return (time % spacing == 0) & (time // spacing < count)
 
     def _strengths(self, values: Floats) -> tuple[Floats, Flags]:
         """Each [sample, feature, bin]'s strength, and whether the value drives that bin."""

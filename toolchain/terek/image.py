@@ -139,7 +139,8 @@ class Image:
         most = min(member.max_input for member in model.members)
         if most < MAX_INPUT and (found := np.max(inputs, initial=0)) > most:
             raise TerekError(f"This image takes spikes: an input is 0 or {most}, not {found}.")
-        if np.array_equal(feeds, np.arange(model.channel_count)) and not model.latency:
+        is_plain = not any(member.latency or member.source for member in model.members)
+        if is_plain and np.array_equal(feeds, np.arange(model.channel_count)):
             return count_fires(netlist, inputs, threads=threads)
         given = np.asarray(inputs)
         if given.ndim != 3 or given.shape[2] != model.channel_count:
@@ -148,8 +149,8 @@ class Image:
                 f"not {list(given.shape)}."
             )
         steps, batches = given.shape[1], np.array_split(given, len(given) // BATCH_SAMPLES + 1)
-        fires = (self.run_members(batch, steps + model.latency) for batch in batches)
-        return np.concatenate([model.in_own_time(f, steps).sum(1, np.int32) for f in fires])
+        fires = (model.run_in_own_time(batch, steps, self.run_members) for batch in batches)
+        return np.concatenate([part.sum(1, np.int32) for part in fires])
 
     def run_members(self, inputs: Inputs, steps: int | None = None) -> Fires:
         """The members' output fires, as `Model.run` gives them, from the placed netlist."""

@@ -72,6 +72,9 @@ class Member:
     max_input: int = MAX_INPUT
     """The greatest input for which a netlist fires as its source does; 1 if it takes spikes."""
 
+    source: "Member | None" = None
+    """What it was lowered from, if that is proved exact only for runs of the usual length."""
+
     def __post_init__(self) -> None:
         meaning = self.meaning
         outputs = len(meaning.labels if isinstance(meaning, Populations) else meaning.gains)

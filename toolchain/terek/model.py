@@ -246,10 +246,21 @@ class Model:
     def latency(self) -> int:
         return max(member.latency for member in self.members)
 
-    def in_own_time(self, fires: Fires, steps: int) -> Fires:
-        """The first `steps` of each member's fires, without its latency."""
-        pairs = zip(self.members, self.output_places, strict=True)
-        return np.concatenate([fires[:, m.latency :, at][:, :steps] for m, at in pairs], axis=2)
+    def run_in_own_time(
+        self, inputs: Inputs, steps: int, run: Callable[[Inputs, int], Fires] | None = None
+    ) -> Fires:
+        """That many steps of each member, without its latency. `run` stands in for `Model.run`."""
+        fires, parts = (run or self.run)(inputs, steps + self.latency), []
+        for member, outputs in zip(self.members, self.output_places, strict=True):
+            parts.append(fires[:, member.latency :, outputs][:, :steps])
+            if (source := member.source) and steps > member.steps:
+                expected = source.run(self.inputs_of(member, inputs), steps + source.latency)
+                if not np.array_equal(parts[-1], expected[:, source.latency :]):
+                    raise TerekError(
+                        f"In a run of {steps} steps the circuit would part from its source. It is "
+                        f"exact for {member.steps} steps; run the source file on the host instead."
+                    )
+        return np.concatenate(parts, axis=2)
 
     def inputs_of(self, member: Member, inputs: Inputs) -> Inputs:
         own = self.channels[member.encoder]

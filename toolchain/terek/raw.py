@@ -23,7 +23,7 @@ def run_events(subject: Model | Image, events: Data, steps: int) -> Integers:
     limits = [m.max_input for m in model.members if isinstance(m.network, Netlist)]
     inputs = _as_inputs(rows, model.channel_count, steps, min(limits, default=None))
     run = subject.run_members if isinstance(subject, Image) else subject.run
-    fires = model.in_own_time(run(inputs, steps + model.latency), steps)
+    fires = model.run_in_own_time(inputs, steps, run)
     row, output = np.nonzero(fires[0])
     firsts = [m.first_step for m in model.members for _ in range(m.network.output_count)]
     return np.column_stack([row + np.take(firsts, output), output])

@@ -133,8 +133,8 @@ def _exactly(model: Model, target: str) -> str:
     except DoesNotFitError as error:
         return ", ".join(f"{excess.what} ({excess.needed:,})" for excess in error.excesses)
     inputs, steps = model.random_inputs(CHECKED_SAMPLES), model.members[0].steps
-    expected = model.in_own_time(model.run(inputs), steps)
-    if not np.array_equal(image.model.in_own_time(image.run_members(inputs), steps), expected):
+    expected = model.run_in_own_time(inputs, steps)
+    if not np.array_equal(image.model.run_in_own_time(inputs, steps, image.run_members), expected):
         raise RuntimeError("an exact image differs from its source")
     return f"**exact**, {_size(image)}"
 

@@ -77,8 +77,8 @@ class Case:
             inputs, steps = self.inputs(script), script.last_run.stop
             if (inputs % 1).any():
                 return None
-            fires = lowered.run(inputs.astype(np.uint8), steps + lowered.latency)
-            if not np.array_equal(lowered.in_own_time(fires, steps), self.model.run(inputs, steps)):
+            fires = lowered.run_in_own_time(inputs.astype(np.uint8), steps)
+            if not np.array_equal(fires, self.model.run(inputs, steps)):
                 return False
         return True
 

@@ -53,7 +53,8 @@ def compile_(
     if test_size is not None and data is None:
         raise click.UsageError("--test-size splits --data, so it needs that too.")
     foreign = options.take_foreign(chosen)
-    model = terek.Model.join([model_of(options.load(file, data=data, **foreign)) for file in files])
+    loaded = [options.load_with_data(file, data, test_size, seed, foreign) for file in files]
+    model = terek.Model.join([model_of(subject) for subject in loaded])
     rows = None if data is None else options.load_for(model, data, test_size, seed)
     image = terek.compile(model, data=rows, optimise=bool(level), **options.given(chosen))
     image.save(output)

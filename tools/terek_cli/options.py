@@ -137,3 +137,16 @@ def load_for(model: "Model", source: str, share: float | None, seed: int | None)
     if seed is None:
         seed = model.trainings[0].seed if model.trainings else 0
     return hold_out(model.dataset(source), model.task, share, seed)
+
+
+def load_with_data(
+    file: str, data: str | None, share: float | None, seed: int | None, foreign: dict[str, Any]
+) -> "Model | Image":
+    """Open a file whose import may learn from data, and so must not see the held-out rows."""
+    import terek
+    from terek.files import model_of
+
+    if data is None or share is None:
+        return load(file, data=data, **foreign)
+    labels_known_to = model_of(terek.load(file, data=data, **foreign))
+    return load(file, data=load_for(labels_known_to, data, share, seed), **foreign)

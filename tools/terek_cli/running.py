@@ -91,7 +91,8 @@ def eval_(
     from terek.files import model_of
 
     options.check_output(report, file, data)
-    subject = options.load(file, data=data, **options.take_foreign(readout)).with_readout(**readout)
+    foreign = options.take_foreign(readout)
+    subject = options.load_with_data(file, data, test_size, seed, foreign).with_readout(**readout)
     rows = options.load_for(model_of(subject), data, test_size, seed)
     evaluation = terek.evaluate(subject, rows, port, verify=verify)
     results = terek.compare(subject, rows) if compare else []

@@ -96,10 +96,12 @@ def _in_netlists(
     except DoesNotFitError as error:
         if labelled is None:
             raise DoesNotFitError(target, error.excesses, _ways_forward(model, target)) from None
-        return fit(model, target, labelled, max_loss, one_at_a_time)
+        fitted, steps_taken = fit(model, target, labelled, max_loss, one_at_a_time)
+        members = tuple(replace(member, source=None) for member in fitted.members)
+        return replace(fitted, members=members), steps_taken
     inputs = model.random_inputs(_CHECKED_SAMPLES)
     steps = min(member.steps for member in model.members)
-    before, after = (m.in_own_time(m.run(inputs), steps) for m in (model, exact))
+    before, after = (m.run_in_own_time(inputs, steps) for m in (model, exact))
     if not np.array_equal(before, after):
         raise RuntimeError("the lowered model differs from its source; this is a bug in Terek")
     return exact, ()

@@ -19,6 +19,8 @@ from terek.compiler.passes import merge_twins
 from terek.member import Member
 from terek_sim import MAX_INPUT, Target
 
+_ENDLESS_STEPS = 2**32  # the device counts no further
+
 
 def realise(blueprint: Blueprint, member: Member, target: Target) -> Member:
     """`member` with a netlist that fires as the blueprint does, or a `DoesNotFitError`."""
@@ -39,8 +41,13 @@ def realise(blueprint: Blueprint, member: Member, target: Target) -> Member:
     if failures:
         in_the_way = features.WIDE_INPUT in failures
         raise DoesNotFitError(target, [*_causes(blueprint, needed, failures, target, in_the_way)])
+    _, failures_in_time = in_plain_neurons(needed.neurons, target, _ENDLESS_STEPS)
     return replace(
-        member, network=circuit.netlist, feeds=circuit.feeds, latency=member.latency + latency
+        member,
+        network=circuit.netlist,
+        feeds=circuit.feeds,
+        latency=member.latency + latency,
+        source=member if failures_in_time else None,
     )
 
 

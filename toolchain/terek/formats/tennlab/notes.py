@@ -27,7 +27,7 @@ def notes_on(model: Model, feeds: Integers) -> dict[str, Any]:
     def emptied(member: Member) -> Member:
         channels, outputs = member.encoder.channels, member.network.output_count
         ports = Netlist.of([0] * channels, inputs=range(channels), outputs=[0] * outputs)
-        return replace(member, network=ports, feeds=None)
+        return replace(member, network=ports, feeds=None, source=None)
 
     empty = replace(model, members=tuple(map(emptied, model.members)))
     return {
