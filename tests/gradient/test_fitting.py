@@ -1,3 +1,4 @@
+import sys
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 
 import terek
 from terek.codes import DirectCode, SpikeCode
-from terek.compiler.fitting import attempts, judging
+from terek.compiler.fitting import judging
 from terek.compiler.fitting.judging import Judge
 from terek.data import Dataset
 from terek.encoder import FeatureEncoder, Number
@@ -23,11 +24,12 @@ TASK = Classification("label", ("0", "1"))
 def brief_training(monkeypatch):
     monkeypatch.setattr(plan, "_EPOCHS", 1)
     monkeypatch.setattr(plan, "_LEAST_UPDATES", 70)
+    monkeypatch.setitem(plan._LIVE_STEPS, "tables", 8)
 
 
 @pytest.fixture
 def without_torch(monkeypatch):
-    monkeypatch.setattr(attempts, "find_spec", lambda _: None)
+    monkeypatch.setitem(sys.modules, "torch", None)
 
 
 def fitted(model, data, **options):
@@ -55,7 +57,7 @@ def larger_of_two(columns, rows=1600, seed=0):
     return Dataset.of(x, labels)
 
 
-def bloated(inputs=200, hidden=300):
+def bloated(inputs=200, hidden=150):
     """Inputs 0 and 1 reach the outputs through two neurons. All else is faint noise."""
     rng, first = np.random.default_rng(0), inputs
     outputs = [first + hidden, first + hidden + 1]
@@ -91,9 +93,9 @@ def test_a_large_netlist_is_cut_down_without_torch(without_torch):
     image = fitted(bloated(), larger_of_two(200))
     source, *_, last = image.report.fitting
     assert names(image) == ["source", "inputs reduced", "neurons pruned", "synapses pruned"]
-    assert (source.neurons, source.synapses) == (502, 4 + 298 * 91)
+    assert (source.neurons, source.synapses) == (352, 4 + 148 * 91)
     assert 3800 < last.synapses <= 4096
-    assert terek.evaluate(image, larger_of_two(200, seed=1)).scores["accuracy"] > 0.99
+    assert terek.evaluate(image, larger_of_two(200, 200, seed=1)).scores["accuracy"] > 0.99
 
 
 def leaky(threshold, weight):
@@ -132,6 +134,13 @@ def test_a_silent_layer_is_named_and_torch_is_suggested(without_torch):
     assert "pip install '.[torch]'" in message
 
 
+def test_a_host_network_needs_torch(without_torch):
+    with pytest.raises(
+        terek.TerekError, match=r"cannot be trimmed to fit ucaspian.\n.*needs torch"
+    ):
+        fitted(model_of(Follower(), DirectCode(16)), larger_of_two(3))
+
+
 def test_a_higher_max_loss_accepts_the_loss(without_torch):
     image = fitted(leaky(threshold=50, weight=2), quiet_third_column(), max_loss=50)
     assert image.report.fitting[-1].score == 0.5
@@ -148,7 +157,7 @@ def test_too_few_rows_are_refused():
 
 
 @pytest.mark.parametrize(
-    ("members", "schedule", "expected"), [(3, "packed", 3), (30, "packed", 1), (2, "sequential", 2)]
+    ("members", "schedule", "expected"), [(2, "packed", 2), (30, "packed", 1), (2, "sequential", 2)]
 )
 def test_any_host_network_is_distilled(members, schedule, expected):
     pytest.importorskip("torch")

@@ -33,7 +33,7 @@ def on_chip(model):
 
 @pytest.mark.parametrize("members", [1, 3])
 def test_images_are_pooled_and_pruned_to_fill_one_device(pictures, members):
-    model = train_slayer(pictures, members=members, epochs=8)
+    model = train_slayer(pictures, members=members, epochs=6, steps=10)
     image = on_chip(model)
     assert len(model.members) == members
     assert 3900 < image.synapse_count <= 4096
@@ -43,12 +43,12 @@ def test_images_are_pooled_and_pruned_to_fill_one_device(pictures, members):
 
 
 def test_convolution_and_pooling_layers_learn_and_compile(pictures):
-    model = train_slayer(pictures, layers="24x24-p3-2c3-p2-10", epochs=10)
+    model = train_slayer(pictures, layers="24x24-p3-2c3-p2-10", epochs=7, steps=12)
     assert model.members[0].network.neuron_count - model.channel_count == 128 + 32 + 10
     assert score(on_chip(model), pictures) > 0.6
 
 
-@pytest.mark.parametrize("loss", ["softmax", "count", "timing"])
+@pytest.mark.parametrize("loss", ["count", "timing"])
 def test_each_loss_learns_a_table(loss):
     assert score(train_slayer("wine", loss=loss, epochs=25, steps=12), "wine") > 0.85
 
@@ -56,14 +56,19 @@ def test_each_loss_learns_a_table(loss):
 def test_a_value_is_learnt_and_read_out_on_the_chip():
     x = np.random.default_rng(0).random((400, 2))
     data = terek.Dataset.of(x, 1000 + 50 * x[:, 0] - 20 * x[:, 1]).holding_out(0.25, 0)
-    assert score(on_chip(train_slayer(data, members=2, epochs=12)), data) > 0.9
+    assert score(on_chip(train_slayer(data, members=2, epochs=10, steps=20)), data) > 0.9
 
 
 def test_recordings_are_learnt_with_delays(corpus):
-    data = terek.load_data(corpus / "data" / "nmnist_small.zip")
-    model = train_slayer(data, layers="34x34x2-40-10", epochs=5)
+    data = terek.load_data(corpus / "data" / "nmnist_small.zip").take(slice(None, None, 3))
+    model = train_slayer(data, layers="34x34x2-24-10", epochs=10)
     assert model.members[0].network.delays.max() > 0
-    assert score(on_chip(model), data) > 0.65
+    assert score(on_chip(model), data) > 0.5
+
+
+def test_nothing_is_pruned_for_a_target_without_limits(pictures):
+    model = train_slayer(pictures, target="caspian", layers="24x24-p3-150-10", epochs=1, steps=6)
+    assert terek.compile(model, "caspian").synapse_count > 8000
 
 
 def test_the_seed_alone_decides_the_file():

@@ -2,12 +2,11 @@
 
 import logging
 from dataclasses import replace
-from importlib.util import find_spec
 
 from terek.compile_report import Stage
 from terek.compiler.assembly import exact_model
 from terek.compiler.fitting.distillation import Distillation
-from terek.compiler.fitting.judging import Judge, Method, Verdict
+from terek.compiler.fitting.judging import Judge, Verdict
 from terek.compiler.fitting.trimming import Trimming
 from terek.data import Dataset
 from terek.model import Model
@@ -16,9 +15,6 @@ from terek.tasks import UNKNOWN_CLASS, Classification, Control, Task
 from terek_sim import Target, TerekError
 
 _SUSPICIOUS_GAIN = 10.0  # points
-_NEEDS_TORCH = (
-    "Retraining it for the chip needs torch. In Terek's folder, run: pip install '.[torch]'"
-)
 
 _log = logging.getLogger(__name__)
 
@@ -31,28 +27,23 @@ def first_good_fit(
     if isinstance(model.task, Classification):
         rows = rows.take(model.task.truth(rows) != UNKNOWN_CLASS)
     judge = Judge(model, rows, max_loss, one_at_a_time)
-    methods: list[Method] = [Trimming(judge.source, target, rows, one_at_a_time)]
-    if has_torch := find_spec("torch") is not None:
-        methods.append(Distillation(judge.source, target, rows, one_at_a_time))
-
-    failures = []
-    for method in methods:
-        if (verdict := judge.verdict_on(method)) is None:
+    failures, advice = [], "Give more --data, or accept the loss with a higher --max-loss."
+    for kind in (Trimming, Distillation):
+        method = kind(judge.source, target, rows, one_at_a_time)
+        try:
+            verdict = judge.verdict_on(method)
+        except TerekError as obstacle:  # such as a missing torch, or no room for the outputs
+            advice = f"Terek could not train a new network in its place. {obstacle}"
             continue
-        if verdict.loss <= max_loss:
+        if verdict and verdict.loss <= max_loss:
             _warn_of_doubts(verdict, max_loss, model.task)
             fitted = exact_model(judge.result(method, verdict), target, one_at_a_time)
             return _remembering(fitted, rows), verdict.stages
-        failures.append(verdict)
+        failures += [verdict] if verdict else []
     if not failures:
-        raise TerekError(
-            f"This network cannot be cut down to {target.name}. "
-            + ("Train one for it with 'terek train'." if has_torch else _NEEDS_TORCH)
-        )
+        raise TerekError(f"This network cannot be trimmed to fit {target.name}.\n{advice}")
     best = min(failures, key=lambda verdict: verdict.loss)
-    raise TerekError(
-        _too_much_lost(best, max_loss, model.task) + f"\n{_NEEDS_TORCH}" * (not has_torch)
-    )
+    raise TerekError(f"{_too_much_lost(best, max_loss, model.task)}\n{advice}")
 
 
 def _remembering(model: Model, rows: Dataset) -> Model:
@@ -92,7 +83,6 @@ def _too_much_lost(verdict: Verdict, max_loss: float, task: Task) -> str:
                 f"and {stage.synapses} synapses"
                 for stage in verdict.stages
             ),
-            "Give more --data, or accept the loss with a higher --max-loss.",
         ]
     )
 

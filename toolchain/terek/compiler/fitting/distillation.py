@@ -9,6 +9,7 @@ import numpy as np
 
 from terek.arrays import Floats, Integers
 from terek.data import Dataset
+from terek.extras import require
 from terek.gradient.outputs import VALUE_SIGNS, right_answers
 from terek.gradient.plan import plan
 from terek.gradient.settings import MAX_MEMBERS, Settings
@@ -36,6 +37,7 @@ class Distillation:
     one_at_a_time: bool
 
     def __call__(self, tuned: Integers) -> dict[str, Model]:
+        require("torch", "torch")
         rows, answers = self.rows.take(tuned), self._answers[tuned]
         readout, count = replace(self.source.readout, windows=1, trials=1), answers.shape[1]
         if self.one_at_a_time:
