@@ -1,6 +1,6 @@
 """What training by STDP and by MC-SEFRON have in common."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,6 +11,7 @@ from terek.compiler.fitting.local_parts import Room
 from terek.compiler.fitting.local_rules import lower_with_data
 from terek.data import Dataset
 from terek.encoder import Feature, Number
+from terek.files import MAX_FILE_BYTES
 from terek.gradient.inputs import image_shape
 from terek.member import Member
 from terek.model import Data, Model, as_dataset
@@ -24,8 +25,7 @@ Progress = Callable[[int, int, str], None]
 """Called with the work done, all the work, and a remark."""
 
 MAX_MEMBERS = 10
-MAX_STORED = 80_000_000
-"""The 32-bit numbers that all members together may have, so that the model fits in a file."""
+MAX_BYTES = MAX_FILE_BYTES * 2 // 3  # a file spends four bytes on three, and holds other things
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Problem:
         return Model(tuple(members), self.task, self.columns, readout)
 
     def recorded(
-        self, model: Model, method: str, seed: int, settings: Mapping[str, int | float | str]
+        self, model: Model, method: str, seed: int, **settings: int | float | str
     ) -> Model:
         training = Training.of(method, seed, settings, model.members[0].encoder, self.rows)
         return replace(model, trainings=(training,))
@@ -97,6 +97,14 @@ def device_named(name: str) -> Target | None:
 def check_range(name: str, value: float, least: float, most: float) -> None:
     if not least <= value <= most:
         raise TerekError(f"{name} must be from {least} to {most}, not {value}.")
+
+
+def check_bytes(size: int, advice: str) -> None:
+    if size > MAX_BYTES:
+        raise TerekError(
+            f"The model would take {size >> 20} MiB, and its file has room for "
+            f"{MAX_BYTES >> 20} MiB. {advice}"
+        )
 
 
 def member_generators(seed: int, members: int) -> list[np.random.Generator]:

@@ -175,7 +175,7 @@ def test_explain_keeps_names_as_text(tmp_path, monkeypatch):
         ("iris", {"learning_rate": float("nan")}, "learning rate must be from"),
         ("iris", {"margin_ms": 0}, "margin in ms must be from 0.01 to 2, not 0"),
         (blobs(20, 4), {"members": 10}, "too few for 10 SEFRON members of 20 classes"),
-        (blobs(20, 300), {"members": 10, "target": "none"}, "the limit is 80,000,000"),
+        (blobs(20, 300), {"members": 10, "target": "none"}, "room for 341 MiB"),
     ],
 )
 def test_mistakes(source, settings, message):

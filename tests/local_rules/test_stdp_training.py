@@ -173,6 +173,7 @@ def test_wrong_weights(data, weights, thetas, message):
     [
         ("diabetes", {}, "STDP only classifies"),
         ("iris", {"neurons": 0}, "from 1 to 6400 neurons, not 0"),
+        (images(10, 3), {"target": "none", "neurons": 6400, "members": 2}, "room for 341 MiB"),
         ("iris", {"epochs": 0}, "Epochs must be from 1"),
         ("iris", {"members": 11}, "Members must be from 1 to 10, not 11"),
         ("iris", {"seed": -1}, "Seed must be from 0"),

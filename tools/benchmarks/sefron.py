@@ -4,12 +4,14 @@
 
 Settings are the defaults, but for one column with the authors' own. A table is split ten times by
 scikit-learn, with the classes in proportion and `random_state` 0 to 9. Device figures come
-through a virtual board, so they are simulated.
+through a virtual board, so they are simulated. MNIST is cut to its first 10,000 training images
+and five passes.
 """
 
 import argparse
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -31,14 +33,17 @@ TRAINING_ROWS = {
     "liver_bupa.csv": 170,
     "mammographic_mass.csv": 480,
     "pima.csv": 384,
-    "mnist": 60_000,
+    "mnist": 10_000,
 }
 SPLITS = 10
+MNIST_EPOCHS = 5
 
 
 def splits(name: str, corpus: Path) -> Iterator[terek.Dataset]:
     if name == "mnist":
-        yield terek.load_data(corpus / "data/mnist")
+        data = terek.load_data(corpus / "data/mnist")
+        assert data.is_test is not None
+        yield data.take(data.is_test | (np.cumsum(~data.is_test) <= TRAINING_ROWS[name]))
         return
     data = terek.load_data(corpus / "data/tables" / name if "." in name else name)
     rows, truth = np.arange(len(data)), find_task(data).truth(data)
@@ -51,10 +56,11 @@ def splits(name: str, corpus: Path) -> Iterator[terek.Dataset]:
 
 def measure(data: terek.Dataset, port: str) -> list[float]:
     """Five accuracies in percent, and the image's neurons and synapses."""
-    host = train_sefron(data, target="none")
-    for_fsf = train_sefron(data, target="none", classifier="fsf")
-    image = terek.compile(train_sefron(data), aggregate="chip")
-    published = train_sefron(data, target="none", first_samples=1, width_ms=0.55)
+    train = partial(train_sefron, data, epochs=MNIST_EPOCHS if data.shape else None)
+    host = train(target="none")
+    for_fsf = train(target="none", classifier="fsf")
+    image = terek.compile(train(), aggregate="chip")
+    published = train(target="none", first_samples=1, width_ms=0.55)
     models = (published, host, with_classifier(host, "fsf"), for_fsf)
     results = [terek.evaluate(model, data) for model in models]
     results.append(terek.evaluate(image, data, port))

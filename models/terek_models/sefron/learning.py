@@ -97,10 +97,11 @@ def learn_pass(
         times = samples[sample]
         for neuron, potential in enumerate(potentials(weights, times)):
             fired[neuron] = firing_time(potential, thresholds[neuron])
-        clear = fired[own] + rule.margin
+        clear = int(fired[own]) + rule.margin
         if np.count_nonzero(fired < clear) == 1:  # only its own neuron
             continue
-        for neuron, time in enumerate(fired):
+        for neuron in range(len(fired)):
+            time = int(fired[neuron])
             wanted = min(time, DESIRED_TIME) if neuron == own else max(time, min(clear, END))
             if wanted != time:
                 changes += _move(weights[neuron], thresholds[neuron], times, time, wanted, rule)

@@ -127,6 +127,7 @@ def _bars(axes: Axes, names: Sequence[str], rows: np.ndarray, colours: dict[int,
         offset = (at - (len(colours) - 1) / 2) * thickness
         axes.barh(places + offset, rows[:, number], thickness, color=colour)
     axes.axvline(0, color=_GREY, linewidth=0.8)
+    axes.locator_params("x", nbins=5)
     axes.set_yticks(places, names)
     axes.set_ylim(len(names) - 0.5, -0.5)
 

@@ -17,15 +17,13 @@ from terek.readout.method import Readout
 from terek_models.local_rules import (
     Problem,
     Progress,
+    check_bytes,
     check_range,
     device_named,
     member_generators,
 )
 from terek_models.sefron.learning import Rule, learn
 from terek_sim import TerekError, look_up
-
-MAX_WEIGHTS = 80_000_000
-"""Of all members together, so that the model's file can be read again."""
 
 _STEPS_A_MS = 100
 _MOST_EPOCHS, _FEWEST_EPOCHS, _USUAL_SAMPLES = 100, 3, 200_000
@@ -80,7 +78,8 @@ def train_sefron(
     if device:
         most = most_features(problem.room(device, members))
         features = reduce_features(features, *sample(rows, truth, _POOLING_ROWS), most).features
-    _check_size(members, classes, len(features))
+    weights = members * classes * len(features) * FIELDS * (LAST_INPUT + 1)
+    check_bytes(4 * weights, "Use fewer members or columns.")
     batches = (rows.take(slice(at, at + _BATCH_ROWS)) for at in range(0, len(rows), _BATCH_ROWS))
     times = np.concatenate([spike_times(read_features(features, batch)) for batch in batches])
 
@@ -96,10 +95,19 @@ def train_sefron(
         model = problem.lowered(trained, device)
     else:
         model = problem.model(trained, Readout()).with_decoders_fitted(rows)
-    settings = {"members": members, "target": target, "classifier": classifier, "epochs": epochs}
-    settings["first_samples"] = first_samples
-    tuning = {"learning_rate": learning_rate, "margin_ms": margin_ms, "width_ms": width_ms}
-    return problem.recorded(model, "sefron", seed, {**settings, **tuning})
+    return problem.recorded(
+        model,
+        "sefron",
+        seed,
+        members=members,
+        target=target,
+        classifier=classifier,
+        epochs=epochs,
+        first_samples=first_samples,
+        learning_rate=learning_rate,
+        margin_ms=margin_ms,
+        width_ms=width_ms,
+    )
 
 
 def with_classifier(model: Model, classifier: str) -> Model:
@@ -121,11 +129,3 @@ def _linear(feature: Feature) -> Feature:
     if not isinstance(feature, Number):
         return feature
     return replace(feature, knots=(feature.knots[0], feature.knots[-1]), levels=(0.0, 1.0))
-
-
-def _check_size(members: int, classes: int, features: int) -> None:
-    if (weights := members * classes * features * FIELDS * (LAST_INPUT + 1)) > MAX_WEIGHTS:
-        raise TerekError(
-            f"{members} x {classes} classes x {features} features make {weights:,} weights, and "
-            f"the limit is {MAX_WEIGHTS:,}. Use fewer members or columns."
-        )

@@ -120,7 +120,7 @@ def _normalise(weights: Singles, neuron: int) -> None:
         weights[source, neuron] = scaled if scaled > 1e-20 else 0  # subnormal numbers are slow
 
 
-@numba.njit
+@numba.njit(error_model="numpy")
 def _pause(layer: Layer, plastic: Plastic) -> None:
     """Skip to the start of the next sample, which is step 0 again."""
     for neuron in range(len(plastic.thetas)):

@@ -20,6 +20,7 @@ from terek.readout.method import Readout
 from terek_models.local_rules import (
     Problem,
     Progress,
+    check_bytes,
     check_range,
     device_named,
     member_generators,
@@ -67,6 +68,9 @@ def train_stdp(
     # The published constants suit 784 sources, so each of fewer features drives several.
     features *= max(round(_PUBLISHED_SOURCES / len(features)), 1)
     check_size(len(features), neurons)
+    if not device:  # 32-bit weights, and the 64-bit spike totals of the decoders
+        size = members * neurons * (4 * len(features) + 8 * len(problem.task.classes) * STEPS)
+        check_bytes(size, "Use fewer members or neurons.")
     check_range("Epochs", epochs, 1, 100_000)
 
     encoder, trained, done = FeatureEncoder(features, ValueCode(STEPS)), [], 0
@@ -86,8 +90,16 @@ def train_stdp(
         else:
             trained.append(_labelled(network, encoder, problem))
     model = problem.lowered(trained, device) if device else problem.model(trained, _READOUT)
-    settings = {"members": members, "target": target, "neurons": neurons, "epochs": epochs}
-    return problem.recorded(model, "stdp", seed, {**settings, "rule": rule})
+    return problem.recorded(
+        model,
+        "stdp",
+        seed,
+        members=members,
+        target=target,
+        neurons=neurons,
+        epochs=epochs,
+        rule=rule,
+    )
 
 
 def from_stdp_weights(
@@ -127,7 +139,7 @@ def from_stdp_weights(
                 "them by 1000 if they are in volts, or add 20 if they started from 0."
             )
     member = _labelled(network, FeatureEncoder(features, ValueCode(STEPS)), problem)
-    return problem.recorded(problem.model([member], _READOUT), "stdp", seed, {"weights": "given"})
+    return problem.recorded(problem.model([member], _READOUT), "stdp", seed, weights="given")
 
 
 def _numbers(name: str, values: ArrayLike) -> Floats:

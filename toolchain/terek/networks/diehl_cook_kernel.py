@@ -121,7 +121,7 @@ def advance(
 def respond(layer: Layer, weights: Singles, arrivals: Arrivals) -> Integers:
     """Run without learning. Returns a (step, neuron) row for each fire."""
     fire_counts = np.zeros(len(arrivals.counts), np.int32)
-    fires = [0][:0]
+    fires = [0][:0]  # empty, with a type that numba can infer
     for step in range(len(fire_counts)):
         advance(layer, weights, arrivals, fire_counts, step)
         if fire_counts[step]:

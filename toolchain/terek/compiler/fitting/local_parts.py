@@ -159,6 +159,7 @@ def _patches(
             break
     low, high = pixels[0].knots[0], pixels[0].knots[-1]
     groups = (
-        [pixels[at] for at in np.flatnonzero(patch == p)] for p in sorted(order[:needed][:most])
+        [pixels[at] for at in np.flatnonzero(patch == p).tolist()]
+        for p in sorted(order[:needed][:most])
     )
     return {Patch(tuple(pixel.column for pixel in own), low, high): own for own in groups}

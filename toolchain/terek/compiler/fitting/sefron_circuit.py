@@ -112,7 +112,7 @@ def _knots(levels: Integers, pieces: int) -> Integers:
 
 def _hinged(knots: Integers, levels: Integers = LEVELS) -> Integers:
     """How often each piece's neuron fires: [levels, pieces]."""
-    return np.maximum(levels[:, None] - knots, 0)
+    return np.asarray(np.maximum(levels[:, None] - knots, 0))
 
 
 def _fit(knots: Integers, functions: Floats, levels: Integers, sums: Floats) -> Floats:
@@ -130,7 +130,7 @@ def _fit(knots: Integers, functions: Floats, levels: Integers, sums: Floats) -> 
         centred = basis - basis.mean(axis=0)
         gram[block, block] += _GRID_WORTH * centred.T @ centred / len(LEVELS)
         moments[block] += _GRID_WORTH * centred.T @ function / len(LEVELS)
-    return np.linalg.lstsq(gram, moments)[0].reshape(features, pieces, -1)
+    return np.asarray(np.linalg.lstsq(gram, moments)[0]).reshape(features, pieces, -1)
 
 
 class _Weights(NamedTuple):

@@ -93,7 +93,7 @@ def _choose(
     matches = points @ _pruned(fields, fan_in)
     wins = np.zeros((fields.shape[1], truth.max() + 1))
     np.add.at(wins, (matches.argmax(axis=1), truth), 1)
-    labels, is_kept = wins.argmax(axis=1), wins.any(axis=1)
+    labels, is_kept = wins.argmax(axis=1), wins.sum(axis=1) > 0
     matches[:, ~is_kept] = -1
     leaders = np.argsort(-matches, axis=1)[:, :2]
     while (is_spare := is_kept & (np.bincount(labels, is_kept) > population)[labels]).any():
