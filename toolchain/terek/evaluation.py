@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from terek.arrays import Floats, Integers
 from terek.compile_report import Cost
 from terek.data import Dataset
@@ -64,5 +62,4 @@ def evaluate(
     cost = None
     if isinstance(subject, Image) and subject.target.board:
         _, cost = measure(subject, next(model.encode(rows, model.readout.trials)))
-    was_seen = np.any([training.saw(rows) for training in model.trainings], axis=0)
-    return Evaluation(subject, rows, truth, predictions, int(was_seen.sum()), cost)
+    return Evaluation(subject, rows, truth, predictions, int(model.trained_on(rows).sum()), cost)

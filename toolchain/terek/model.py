@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from terek.arrays import Fires, Floats, Inputs, Integers
+from terek.arrays import Fires, Flags, Floats, Inputs, Integers
 from terek.codes import DirectCode
 from terek.data import Dataset, EventSet, fold, load_data
 from terek.encoder import Encoder, FeatureEncoder, Number
 from terek.foreign_encoders import MissingEncoder
 from terek.member import Member, Populations, SpikeTotals
 from terek.predictions import Predictions
-from terek.provenance import Training
+from terek.provenance import FITTING, Training
 from terek.readout.combiners import gaussian_mean, member_weights
 from terek.readout.decoders import class_totals
 from terek.readout.integer import IntegerReadout, integer_readout, is_linear
@@ -222,6 +222,15 @@ class Model:
                 f"Every row of {rows.name} was held out as test data. Give the training data."
             )
         return rows
+
+    def trained_on(self, rows: Dataset) -> Flags:
+        """Which rows any member learnt from."""
+        seen, held_out = np.zeros((2, len(rows)), bool)
+        for training in self.trainings:
+            # Fitting gets only `training_rows`, though one of them may equal a held-out row.
+            seen |= training.saw(rows) & ~(held_out & (training.method == FITTING))
+            held_out |= training.held_out(rows)
+        return np.asarray(seen)
 
     def encode(self, data: Data, trials: int = 1) -> Iterator[list[Inputs]]:
         """Batch by batch, the model's inputs for each trial."""

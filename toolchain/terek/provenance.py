@@ -11,6 +11,9 @@ from terek.arrays import Fingerprints, Flags
 from terek.data import Dataset
 from terek.encoder import Encoder
 
+FITTING = "fitting"
+"""The method of a training that the compiler did."""
+
 
 @dataclass(frozen=True, eq=False)
 class Training:

@@ -51,7 +51,8 @@ class Classification:
         )
 
     def __str__(self) -> str:
-        return f"{self.label}: {len(self.classes)} classes ({_some(list(self.classes))})"
+        count = f"{len(self.classes)} class{'es' * (len(self.classes) > 1)}"
+        return f"{self.label}: {count} ({_some(list(self.classes))})"
 
 
 @dataclass(frozen=True)

@@ -25,16 +25,16 @@ def score_texts(scores: Mapping[str, float]) -> list[Fact]:
 
 def model_facts(model: Model) -> Iterator[Fact]:
     yield "predicts", str(model.task)
-    source = f"{len(model.columns)} columns" if model.columns else "event recordings"
+    source = _counted(len(model.columns), "column") if model.columns else "event recordings"
     yield (
         "from",
-        f"{source}, as {model.channel_count} inputs, in {model.steps} steps",
+        f"{source}, as {_counted(model.channel_count, 'input')}, in {_counted(model.steps, 'step')}",
     )
     for number, member in enumerate(model.members, 1):
         network = member.network
         yield (
             f"member {number}",
-            f"{network.neuron_count} neurons, {network.synapse_count} synapses",
+            f"{_counted(network.neuron_count, 'neuron')}, {_counted(network.synapse_count, 'synapse')}",
         )
         if isinstance(network, Graph):
             yield from network.facts()
@@ -60,14 +60,17 @@ def image_facts(image: Image) -> Iterator[Fact]:
     if target.board and (cost := report.costs.get(image.aggregate)):
         yield from _speed(cost, target.board)
     checker = "cycle-exact device" if target.board else "fast engine"
-    yield "checked", f"{report.checked_samples} samples on the {checker}, against the model"
+    yield (
+        "checked",
+        f"{_counted(report.checked_samples, 'sample')} on the {checker}, against the model",
+    )
 
 
 def evaluation_facts(evaluation: Evaluation) -> Iterator[Fact]:
     yield "samples", str(len(evaluation.rows))
     yield from score_texts(evaluation.scores)
     if silent := evaluation.predictions.silent.sum():
-        yield "silent", f"{silent} samples"
+        yield "silent", _counted(int(silent), "sample")
     subject = evaluation.subject
     place = f", on the {subject.aggregate}" if isinstance(subject, Image) else ""
     yield "read-out", f"{model_of(subject).readout}{place}"
@@ -159,3 +162,7 @@ def _occupancy(image: Image) -> Iterator[Fact]:
 
 def _score_form(task: Task) -> tuple[str, str]:
     return _SCORE_FORMS["accuracy" if isinstance(task, Classification) else "r2"]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

@@ -10,7 +10,7 @@ from terek.compiler.fitting.judging import Judge, Verdict
 from terek.compiler.fitting.trimming import Trimming
 from terek.data import Dataset
 from terek.model import Model
-from terek.provenance import Training
+from terek.provenance import FITTING, Training
 from terek.tasks import UNKNOWN_CLASS, Classification, Control, Task
 from terek_sim import Target, TerekError
 
@@ -48,7 +48,7 @@ def first_good_fit(
 
 def _remembering(model: Model, rows: Dataset) -> Model:
     """So that `eval` can say when it scores rows that the model was fitted on."""
-    training = Training.of("fitting", 0, {}, model.members[0].encoder, rows)
+    training = Training.of(FITTING, 0, {}, model.members[0].encoder, rows)
     return replace(model, trainings=(*model.trainings, training))
 
 

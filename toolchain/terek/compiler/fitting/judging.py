@@ -137,7 +137,7 @@ def _most_flattery(source: Model, judged: Dataset, rows: int, max_loss: float) -
     """The most points that the source's score may be put down to its having seen the rows."""
     if not source.trainings:
         return max_loss
-    seen = np.any([training.saw(judged) for training in source.trainings], axis=0).mean()
+    seen = source.trained_on(judged).mean()
     trained_on = max(len(training.trained_rows) for training in source.trainings)
     # A source that learnt from many more rows may really be that good.
     is_same_data = min(seen, rows / (trained_on or 1)) >= _SAME_DATA
