@@ -103,5 +103,5 @@ def _result(
         members,
         float(gaussian_mean(members, model.readout.weights)),
         loss,
-        *(float(term.mean()) for term in terms),
+        *(max(float(term.mean()), 0.0) for term in terms),  # rounding can dip below 0
     )

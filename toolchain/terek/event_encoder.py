@@ -146,6 +146,3 @@ def _recordings(data: Dataset) -> Recordings:
     if data.recordings is None:
         raise TerekError(f"{data.name} holds no event recordings, which this model takes.")
     return data.recordings
-
-
-STORED: dict[str, type] = {"event encoder": EventEncoder}

@@ -19,7 +19,7 @@ from terek.encoder import Category, FeatureEncoder, Number, Patch
 from terek.image import Aggregator, Framing, Image, Program, SelfTest
 from terek.member import Member, Populations, SpikeTotals, ValueScale
 from terek.model import Model
-from terek.networks import diehl_cook, graph, risp, sefron, srm
+from terek.networks import diehl_cook, graph, risp, sefron, srm, value_code
 from terek.provenance import Training
 from terek.readout.integer import IntegerReadout, Sums
 from terek.readout.method import Readout
@@ -34,7 +34,7 @@ MAGIC = b"terek "
 _HEADER = re.compile(rb"terek (model|image) (\d{1,9}) ([0-9a-f]{64})\r?\n")
 
 # The tags, and the fields of these classes, are the format: changing one needs a new version.
-_CLASSES: dict[str, type] = {
+STORED_CLASSES: dict[str, type] = {
     "aggregator": Aggregator,
     "board": Board,
     "category": Category,
@@ -42,12 +42,20 @@ _CLASSES: dict[str, type] = {
     "compile report": CompileReport,
     "control": Control,
     "cost": Cost,
+    "diehl-cook": diehl_cook.DiehlCook,
     "direct code": DirectCode,
     "encoder": FeatureEncoder,
+    "event encoder": event_encoder.EventEncoder,
+    "event spikes": foreign_encoders.EventSpikes,
     "framing": Framing,
+    "graph": graph.Graph,
+    "graph layer": graph.Layer,
     "image": Image,
+    "input units": foreign_encoders.InputUnits,
     "integer readout": IntegerReadout,
+    "level code": value_code.LevelCode,
     "member": Member,
+    "missing encoder": foreign_encoders.MissingEncoder,
     "model": Model,
     "netlist": Netlist,
     "number": Number,
@@ -55,20 +63,29 @@ _CLASSES: dict[str, type] = {
     "populations": Populations,
     "program": Program,
     "ramp code": RampCode,
+    "raw encoder": foreign_encoders.RawEncoder,
     "readout": Readout,
     "regression": Regression,
+    "risp network": risp.RispNetwork,
+    "scaled levels": foreign_encoders.ScaledLevels,
+    "scaled spikes": foreign_encoders.ScaledSpikes,
+    "sefron": sefron.Sefron,
     "self test": SelfTest,
     "spike code": SpikeCode,
     "spike totals": SpikeTotals,
+    "srm convolution": srm.Convolution,
+    "srm dense": srm.Dense,
+    "srm network": srm.SrmNetwork,
+    "srm neuron": srm.Neuron,
+    "srm pool": srm.Pool,
     "stage": Stage,
     "sums": Sums,
     "target": Target,
     "training": Training,
+    "value code": value_code.ValueCode,
     "value scale": ValueScale,
 }
-for _module in (event_encoder, foreign_encoders, diehl_cook, graph, risp, sefron, srm):
-    _CLASSES |= _module.STORED
-_TAGS = {kind: tag for tag, kind in _CLASSES.items()}
+_TAGS = {kind: tag for tag, kind in STORED_CLASSES.items()}
 
 
 def save(item: Model | Image, path: str | Path) -> None:
@@ -147,4 +164,4 @@ def _from_json(stored: Mapping[str, Any]) -> Any:
     if tag == "array":
         data = base64.b64decode(values["data"])
         return np.frombuffer(data, np.dtype(values["dtype"])).reshape(values["shape"])
-    return values if tag is None else _CLASSES[tag](**values)
+    return values if tag is None else STORED_CLASSES[tag](**values)

@@ -157,13 +157,3 @@ class MissingEncoder:
 
 def _held(inputs: Inputs, steps: int) -> Inputs:
     return np.broadcast_to(inputs[:, None, :], (len(inputs), steps, inputs.shape[1]))
-
-
-STORED: dict[str, type] = {
-    "event spikes": EventSpikes,
-    "input units": InputUnits,
-    "missing encoder": MissingEncoder,
-    "raw encoder": RawEncoder,
-    "scaled levels": ScaledLevels,
-    "scaled spikes": ScaledSpikes,
-}

@@ -26,16 +26,12 @@ def score_texts(scores: Mapping[str, float]) -> list[Fact]:
 def model_facts(model: Model) -> Iterator[Fact]:
     yield "predicts", str(model.task)
     source = _counted(len(model.columns), "column") if model.columns else "event recordings"
-    yield (
-        "from",
-        f"{source}, as {_counted(model.channel_count, 'input')}, in {_counted(model.steps, 'step')}",
-    )
+    inputs, steps = _counted(model.channel_count, "input"), _counted(model.steps, "step")
+    yield "from", f"{source}, as {inputs}, in {steps}"
     for number, member in enumerate(model.members, 1):
         network = member.network
-        yield (
-            f"member {number}",
-            f"{_counted(network.neuron_count, 'neuron')}, {_counted(network.synapse_count, 'synapse')}",
-        )
+        neurons = _counted(network.neuron_count, "neuron")
+        yield f"member {number}", f"{neurons}, {_counted(network.synapse_count, 'synapse')}"
         if isinstance(network, Graph):
             yield from network.facts()
     for training in model.trainings:

@@ -75,11 +75,11 @@ for command in (
     running.sim,
     inspecting.inspect,
     exporting.export,
+    training_sefron.explain,
 ):
     main.add_command(command)
-for _module in (training_slayer, training_stdp, training_sefron):
-    for command in getattr(_module, "COMMANDS", ()):
-        main.add_command(command)
+for trainer in (training.eons, training_slayer.slayer, training_stdp.stdp, training_sefron.sefron):
+    training.train.add_command(trainer)
 
 
 def run() -> None:

@@ -30,7 +30,7 @@ common = options.several(
 )
 
 
-@train.command()
+@click.command()
 @common
 @click.option("--task", metavar="classify|regress", help="[default: as the label suggests]")
 @click.option(

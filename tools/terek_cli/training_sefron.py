@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from terek_cli import options, show
-from terek_cli.training import load_split, save_and_show, train
+from terek_cli.training import load_split, save_and_show
 from terek_cli.training_stdp import local_rule
 
 if TYPE_CHECKING:
     from terek_models.sefron import Explanation
 
 
-@train.command()
+@click.command()
 @local_rule
 @click.option(
     "--classifier",
@@ -111,6 +111,3 @@ def _show(explanation: "Explanation", features: int, output: Path | None) -> Non
         ["feature", "value", *explanation.classes],
         ([name, value, *(format(x, form) for x in own)] for name, value, own in terms),
     )
-
-
-COMMANDS = (explain,)

@@ -6,12 +6,12 @@ from typing import Any
 import click
 
 from terek_cli import options, show
-from terek_cli.training import common, load_split, save_and_show, train
+from terek_cli.training import common, load_split, save_and_show
 
 _PUBLISHED = "With --target none"
 
 
-@train.command()
+@click.command()
 @common
 @click.option("--task", metavar="classify|regress", help="[default: as the label suggests]")
 @click.option(

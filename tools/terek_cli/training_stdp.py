@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from terek_cli import options, show
-from terek_cli.training import common, load_split, save_and_show, train
+from terek_cli.training import common, load_split, save_and_show
 
 local_rule = options.several(
     common,
@@ -19,7 +19,7 @@ local_rule = options.several(
 )
 
 
-@train.command()
+@click.command()
 @local_rule
 @click.option("--neurons", type=int, help="A device keeps what fits. [default: up to 400]")
 @click.option("--epochs", type=int, help="[default: 1 for MNIST, more for fewer rows]")

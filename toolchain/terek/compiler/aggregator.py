@@ -58,6 +58,20 @@ def aggregator_designs(
     return (design for *_, design in sorted(designs))
 
 
+def room_for_aggregator(
+    classes: int, outputs_a_class: int, steps: int, target: Target
+) -> tuple[int, int]:
+    """Enough neurons and synapses to sum counts, for a trainer that has no network to measure yet.
+
+    The synapses that stop the members, and copies of neurons with a wide fan-out, come on top.
+    """
+    levels, outputs = 2, outputs_a_class  # one level would be slow; more are taken if they fit
+    ticks = ceil(steps / (1 + target.max_delay)) + 8
+    neurons = 4 + ticks + levels * (classes + 1) + classes
+    accumulator = outputs + ceil(outputs * steps / target.max_weight) + levels + 3
+    return neurons, classes * (levels * accumulator + outputs + (classes + 9) // 2) + ticks + 16
+
+
 def _design(
     members: Circuit,
     readout: IntegerReadout,

@@ -11,7 +11,7 @@ import numpy as np
 
 from terek.arrays import Fires, Floats, Inputs, Integers
 from terek.networks.diehl_cook_kernel import Arrivals, Layer, Singles, draw_arrivals, respond
-from terek.networks.value_code import LevelCode, ValueCode, values_and_trials
+from terek.networks.value_code import values_and_trials
 from terek_sim import TerekError
 
 MAX_SOURCES = 4096
@@ -91,10 +91,3 @@ def check_size(sources: int, neurons: int) -> None:
             f"An STDP network has from 1 to {MAX_SOURCES} inputs, and this one would have "
             f"{sources}. Use smaller images or fewer columns."
         )
-
-
-STORED: dict[str, type] = {
-    "diehl-cook": DiehlCook,
-    "level code": LevelCode,
-    "value code": ValueCode,
-}

@@ -303,6 +303,3 @@ def check_size(what: str, count: float, most: int) -> None:
 def reset_modes(reset: str) -> dict[str, bool]:
     """A layer's fields for the name of a reset."""
     return look_up("reset", reset, _RESETS)
-
-
-STORED: dict[str, type] = {"graph": Graph, "graph layer": Layer}

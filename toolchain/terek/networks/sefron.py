@@ -162,6 +162,3 @@ def _highest_strengths(
             potentials(weights, times[sample])[:, DESIRED_TIME] / thresholds
         ).argmax()
     return winners, np.full(len(times), DESIRED_TIME)
-
-
-STORED: dict[str, type] = {"sefron": Sefron}

@@ -219,12 +219,3 @@ def _delayed(spikes: Signals, delays: Integers) -> Signals:
         return spikes
     source = np.arange(len(spikes))[:, None, None] - delays
     return np.take_along_axis(spikes, np.maximum(source, 0), axis=0) * (source >= 0)
-
-
-STORED: dict[str, type] = {
-    "srm network": SrmNetwork,
-    "srm neuron": Neuron,
-    "srm dense": Dense,
-    "srm convolution": Convolution,
-    "srm pool": Pool,
-}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from terek.arrays import Floats, Integers
+from terek.compiler.aggregator import room_for_aggregator
 from terek.compiler.circuit import Builder, Circuit
 from terek.data import Dataset, Shape
 from terek.encoder import Feature, Number, Patch, most_telling, read_features
@@ -17,7 +18,6 @@ from terek_sim import Netlist, Target, TerekError
 
 _UNLIMITED_NEURONS, _UNLIMITED_SYNAPSES = 2048, 1 << 17
 _COPIES = 3  # of neurons whose fan-out is too wide
-_LEVELS = 2  # of the aggregator; one would be slow, and the compiler takes more if they fit
 _KEPT_VARIANCE = 0.995
 
 _log = logging.getLogger(__name__)
@@ -50,15 +50,9 @@ class Room:
         return (self.target.max_inputs or self.neurons // self.members // 4) - 2
 
     def beside_aggregator(self, steps: int, outputs_a_class: int) -> tuple[int, int]:
-        """The neurons and synapses left. An aggregator that would take half stays on the host.
-
-        These are upper bounds for the parts that docs/compiler.md describes.
-        """
-        classes, outputs = self.classes, self.members * outputs_a_class
-        ticks = ceil(steps / (1 + self.target.max_delay)) + 8
-        neurons = 4 + ticks + _LEVELS * (classes + 1) + classes
-        accumulator = outputs + ceil(outputs * steps / self.target.max_weight) + _LEVELS + 3
-        synapses = classes * (_LEVELS * accumulator + outputs + (classes + 9) // 2) + ticks + 16
+        """The neurons and synapses left. An aggregator that would take half stays on the host."""
+        outputs = self.members * outputs_a_class
+        neurons, synapses = room_for_aggregator(self.classes, outputs, steps, self.target)
         if not self.target.board or 2 * neurons > self.neurons or 2 * synapses > self.synapses:
             neurons = synapses = 0
         return self.neurons - neurons - _COPIES, self.synapses - synapses - 8 * _COPIES
