@@ -87,3 +87,11 @@ def test_notes_that_no_longer_match_are_refused(tmp_path):
     content["Outputs"].pop()
     with pytest.raises(TerekError, match="Delete that entry"):
         terek.load(saved(content, tmp_path))
+
+
+@pytest.mark.parametrize("members", [1, 2])
+@pytest.mark.parametrize("option", [{"steps": 9}, {"classes": [*"abc"]}])
+def test_options_that_an_export_has_settled_are_to_be_left_out(tmp_path, members, option):
+    exported(random_ensemble(1, members, classes=3), tmp_path)
+    with pytest.raises(TerekError, match=f"so leave out --{next(iter(option))}"):
+        terek.load(tmp_path / "exported.json", **option)

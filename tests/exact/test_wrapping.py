@@ -61,6 +61,17 @@ def test_classes_come_from_the_data_in_order_or_from_the_options():
     assert wrapped(classes=["x", "X"]).members[0].populations.labels.tolist() == [0, 0]
 
 
+@pytest.mark.parametrize(
+    "labels", [["ant", "Zebra"], [10, 9], [1, -1], ["9", "10a"], ["c2", "c10"]]
+)
+def test_classes_are_numbered_as_numpy_does_and_named_in_a_note(caplog, labels):
+    caplog.set_level("INFO", "terek")
+    model = wrapped(encoder="raw", steps=1, data=TABLE[:2].assign(kind=labels))
+    expected = tuple(map(str, np.unique(labels)))
+    assert model.task.classes == expected
+    assert f"stand for {', '.join(expected)}, in that order" in caplog.text
+
+
 def test_the_bins_follow_from_the_number_of_inputs():
     inputs = encoded(wrapped(inputs=6, encoder="one-hot", steps=2, data=TABLE))
     assert np.flatnonzero(inputs[2, 0]).tolist() == [1, 3]

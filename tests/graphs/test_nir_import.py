@@ -179,3 +179,43 @@ def test_a_small_file_that_unfolds_into_a_huge_network_is_refused(path):
     convolution = nir.Conv2d((700, 700), np.ones((1, 1, 99, 99)), 1, 0, 1, 1, np.zeros(1))
     with pytest.raises(terek.TerekError, match="synapses or more; Terek takes 16,777,216"):
         terek.load(write_nir(path, chain((1, 700, 700), 1, convolution=convolution)))
+
+
+def write_layers(path, weights, output, rng):
+    """Single neurons that fire above 0.5, with the nodes and edges in a random order."""
+    nodes, edges = chain(1, 1), [(output, "output")]
+    for (source, target), weight in weights.items():
+        link = f"w{rng.integers(10**9)}"
+        nodes |= {link: nir.Linear(np.array([[weight]], float)), target: if_node([0.5])}
+        edges += [(source, link), (link, target)]
+    nodes = {str(name): nodes[name] for name in rng.permutation(list(nodes))}
+    return write_nir(path, nodes, [edges[at] for at in rng.permutation(len(edges))])
+
+
+@pytest.mark.parametrize(
+    ("inputs", "links", "output", "expected"),
+    [
+        ({"a": 1, "c": 0.25}, {"ab": 1, "bc": 1, "cb": -1}, "c", [1]),  # c is nearer than b
+        ({"a": 1}, {"ab": 1, "bc": 1, "cb": -1}, "c", [0]),
+        ({"a": 0.25, "b": 1}, {"ab": -1, "ba": 1}, "a", [1]),  # equally near
+        ({"a": 1, "b": 0.25}, {"ab": 1, "ba": -1}, "b", [0]),
+        # Within the loop of all four, that of c and d returns to d.
+        ({"a": 1}, {"ab": 1, "bc": 1, "cd": 1, "dc": -1, "da": -1, "ad": 0.25}, "d", [1]),
+    ],
+)
+def test_a_loop_takes_its_step_on_the_way_to_the_layer_nearest_the_input(
+    path, inputs, links, output, expected
+):
+    weights = {("input", name): weight for name, weight in inputs.items()}
+    weights |= {tuple(pair): weight for pair, weight in links.items()}
+    rng = np.random.default_rng(0)
+    for _ in range(6):
+        model = terek.load(write_layers(path, weights, output, rng))
+        assert fire_steps(model, 6, [[1]]) == expected
+
+
+def test_a_files_own_time_step_is_not_replaced(path):
+    write_nir(path, chain(1, 1, n=lif(2, leak=2, threshold=1.6)), metadata={"dt": 1.0})
+    assert fire_steps(terek.load(path, dt=1), 6, [[0]]) == [2, 5]
+    with pytest.raises(terek.TerekError, match="its own time step of 1, so leave out --dt"):
+        terek.load(path, dt=1e-4)

@@ -48,12 +48,17 @@ def compile_(
     """
     import terek
     from terek.files import model_of
+    from terek.formats import is_foreign
 
     options.check_output(output, data, *files)
     if test_size is not None and data is None:
         raise click.UsageError("--test-size splits --data, so it needs that too.")
     foreign = options.take_foreign(chosen)
-    loaded = [options.load_with_data(file, data, test_size, seed, foreign) for file in files]
+    described = [*filter(is_foreign, files)] or files  # with none, the options are refused
+    loaded = [
+        options.load_with_data(file, data, test_size, seed, foreign if file in described else {})
+        for file in files
+    ]
     model = terek.Model.join([model_of(subject) for subject in loaded])
     rows = None if data is None else options.load_for(model, data, test_size, seed)
     image = terek.compile(model, data=rows, optimise=bool(level), **options.given(chosen))

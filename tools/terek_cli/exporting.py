@@ -21,6 +21,6 @@ def export(file: str, output: Path, **foreign: Any) -> None:
     """
     import terek
 
-    options.check_output(output, file)
+    options.check_output(output, file, foreign["data"])
     terek.export(options.load(file, **foreign), output)
     show.note(f"Wrote {output}.")

@@ -82,10 +82,12 @@ foreign_but_steps = several(
 
 foreign = several(foreign_but_steps, click.option("--steps", type=int, help="Its run's length."))
 
+_TRAINING_DATA = "Its training data, for an encoder or a ReLU network."
 
-foreign_data = click.option(
-    "--data", metavar="DATA", help="Its training data, for an encoder or a ReLU network."
-)
+foreign_data = click.option("--data", metavar="DATA", help=_TRAINING_DATA)
+
+training_data = click.option("--data", "training", metavar="DATA", help=_TRAINING_DATA)
+"""For a command whose argument is called data too."""
 
 
 def load(file: str, **foreign: Any) -> "Model | Image":
@@ -124,10 +126,14 @@ def check_output(path: Path | None, *inputs: str | None) -> None:
         raise click.ClickException(f"Cannot write {path}: there is no folder {path.parent}.")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise click.ClickException(f"Cannot write {path}: permission denied.")
-    if path.is_file() and any(
-        Path(read).is_file() and path.samefile(read) for read in inputs if read
-    ):
+    if path.is_file() and any(is_same(str(path), read) for read in inputs if read):
         raise click.ClickException(f"{path} is an input of this command. Write to another file.")
+
+
+def is_same(first: str, second: str) -> bool:
+    """Whether they name one file, folder or built-in data set."""
+    are_paths = Path(first).exists() and Path(second).exists()
+    return Path(first).samefile(second) if are_paths else first == second
 
 
 def load_for(model: "Model", source: str, share: float | None, seed: int | None) -> "Dataset":

@@ -72,10 +72,12 @@ def infer(
     help="Also write a self-contained page.",
 )
 @options.foreign
+@options.training_data
 @options.as_json
 def eval_(
     file: str,
     data: str,
+    training: str | None,
     port: str | None,
     verify: bool,
     test_size: float | None,
@@ -89,10 +91,18 @@ def eval_(
     import terek
     from terek import wording
     from terek.files import model_of
+    from terek.formats import is_foreign
 
-    options.check_output(report, file, data)
+    options.check_output(report, file, data, training)
+    if training is not None and not is_foreign(file):
+        raise click.ClickException(f"{file} is Terek's own file, so leave out --data.")
     foreign = options.take_foreign(readout)
-    subject = options.load_with_data(file, data, test_size, seed, foreign).with_readout(**readout)
+    if training is not None and not options.is_same(training, data):
+        subject = options.load(file, data=training, **foreign)
+    else:
+        foreign["data_is_scored"] = training is None and test_size is None
+        subject = options.load_with_data(file, data, test_size, seed, foreign)
+    subject = subject.with_readout(**readout)
     rows = options.load_for(model_of(subject), data, test_size, seed)
     evaluation = terek.evaluate(subject, rows, port, verify=verify)
     results = terek.compare(subject, rows) if compare else []

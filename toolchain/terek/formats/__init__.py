@@ -1,6 +1,7 @@
 """Opening any file that Terek knows, and writing other tools' formats. See docs/importing.md."""
 
 import importlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,25 @@ from terek import files
 from terek.atomic import write_atomically
 from terek.formats.options import ImportOptions
 from terek.image import Image
-from terek.model import Model
+from terek.model import Model, as_dataset
 from terek_sim import TerekError, look_up
 
+_ONLY_FOR_FOREIGN = ("encoder", "steps", "classes", "dt", "reset", "layer")
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _BEFORE_JSON = b"\xef\xbb\xbf \t\r\n"
+
+_FROM_TORCH = (
+    " Export a ReLU network with torch.onnx.export and a spiking one as NIR, or give its weights "
+    "to terek.from_weights."
+)
+_ADVICE = {
+    ".pt": _FROM_TORCH,
+    ".pth": _FROM_TORCH,
+    ".ckpt": _FROM_TORCH,
+    ".safetensors": _FROM_TORCH,
+    ".npz": " If it holds weights, give them to terek.from_weights in Python.",
+    ".npy": " If it holds weights, give them to terek.from_weights in Python.",
+}
 
 # Modules by name, since most of them need the optional libraries
 _WRITERS = {
@@ -29,29 +44,31 @@ def load(path: str | Path, **options: Any) -> Model | Image:
 
     `options` are the fields of `ImportOptions`.
     """
-    given = ImportOptions(**options)
-    try:
-        with Path(path).open("rb") as file:
-            start = file.read(1024)
-    except OSError as error:
-        raise TerekError(f"Cannot read {path}: {error.strerror}.") from None
+    given, start = ImportOptions(**options), _start(path)
+    suffix = Path(path).suffix.lower()
     if start.startswith(files.MAGIC):
-        if named := [k for k, value in vars(given).items() if value is not None and k != "data"]:
-            raise TerekError(f"{path} is Terek's own file; --{named[0]} is only for foreign ones.")
+        given.refuse(f"{path} is Terek's own file", *_ONLY_FOR_FOREIGN)
         return files.read(path)
     if start.startswith(_HDF5):
         reader = "hdf5"
     elif start.lstrip(_BEFORE_JSON).startswith(b"{"):
         reader = "tennlab"
-    elif Path(path).suffix.lower() == ".onnx":
+    elif suffix == ".onnx":
         reader = "onnx_reader"
     else:
         raise TerekError(
             f"{path} is no network that Terek can open. It opens its own models and images, "
-            "TENNLab JSON, NIR, lava-dl netx and ONNX."
+            f"TENNLab JSON, NIR, lava-dl netx and ONNX.{_ADVICE.get(suffix, '')}"
         )
+    if given.data_is_scored and given.data is not None:
+        rows = as_dataset(given.data)  # with a split, one part is learnt from and the other scored
+        given = replace(given, data=rows, data_is_scored=rows.is_test is None)
     model: Model = _function(reader, "read")(Path(path), given)
     return model
+
+
+def is_foreign(path: str | Path) -> bool:
+    return not _start(path).startswith(files.MAGIC)
 
 
 def load_image(path: str | Path) -> Image:
@@ -65,6 +82,14 @@ def export(subject: Model | Image, path: str | Path) -> None:
     """Write the format that the suffix of `path` names."""
     writer = look_up("export format", Path(path).suffix.lower(), _WRITERS)
     write_atomically(path, _function(*writer)(subject))
+
+
+def _start(path: str | Path) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            return file.read(1024)
+    except OSError as error:
+        raise TerekError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def _function(module: str, name: str) -> Any:

@@ -10,6 +10,7 @@ from terek.arrays import Floats, Integers
 from terek.compiler.exact import lower_exactly
 from terek.compiler.limits import DoesNotFitError
 from terek.files import model_of
+from terek.formats.conditions import warn_of_conditions
 from terek.image import Image
 from terek.member import Member
 from terek.model import Model
@@ -52,6 +53,7 @@ def as_graph(subject: Model | Image, format_name: str) -> Exported:
         outputs.append(builder.delayed("late outputs", units, origin - min(origins)))
     graph = builder.build(np.concatenate(outputs))
     _check_size(graph, format_name)
+    warn_of_conditions(members)
     first_step = min(member.first_step for member in members)
     return Exported(
         graph,

@@ -1,13 +1,12 @@
 """From a ReLU network and its training data to a rate-coded model."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import log_softmax
 
 from terek.arrays import Floats, Integers
 from terek.data import Dataset
+from terek.formats import scalings
 from terek.formats.graph_model import SPIKE_UNITS, spread_rows
 from terek.formats.options import ImportOptions
 from terek.formats.wrapping import Stated, wrap
@@ -15,7 +14,7 @@ from terek.member import ValueScale
 from terek.model import Model, as_dataset
 from terek.networks.relu import ReluNetwork
 from terek.readout.method import VALUES
-from terek.tasks import UNKNOWN_CLASS, Regression, distinct_names, labelled_rows
+from terek.tasks import Regression, distinct_names, labelled_rows
 from terek.wording import score_texts
 from terek_sim import TerekError
 
@@ -25,10 +24,7 @@ REGRESSOR_STEPS = 256
 _MEASURED_ROWS = 8192
 _CALIBRATED_ROWS = 1024
 _MOST_CELLS = 1 << 24
-_SMOOTHING = 1e-3  # of the labels, or else inputs that are too large would seem to fit best
-_NOISE = 1.05  # a plainer scaling may have this many times the least loss
 _MARGIN = 0.1  # of the outputs' range
-_AS_THEY_ARE = "as they are"
 
 
 def convert(network: ReluNetwork, options: ImportOptions) -> Model:
@@ -41,15 +37,25 @@ def convert(network: ReluNetwork, options: ImportOptions) -> Model:
         )
     rows = as_dataset(options.data).training_part()
     _check_layout(network, rows)
+    has_one_output = network.output_count == 1
     network, model = _outline(network, replace(options, data=rows), rows)
+    options.learns("the network's scaling")
     is_labelled = rows.find(model.task.label) is not None
     rows = labelled_rows(rows, model.task) if is_labelled else rows
     sample = spread_rows(rows, min(_CALIBRATED_ROWS, _MOST_CELLS // network.unit_count))
-    scaled = _AS_THEY_ARE
-    if is_labelled and options.encoder is None:
-        scaled, network = _best_scaled(network, model, rows, sample)
+    notes = [f"the inputs are taken {scalings.AS_THEY_ARE}"]
+    needs_cut = has_one_output and bool(model.class_count)
+    is_cut_open = needs_cut and is_labelled and not network.is_classifier
+    if is_labelled:
+        trials = scalings.Trials(network, model, sample, _ways(network, model, rows, options))
+        if model.class_count:
+            network, notes = trials.as_two_classes() if is_cut_open else trials.as_classifier()
+        else:
+            network, notes = trials.as_regressor(rows.numbers(model.task.label))
+    if needs_cut and not is_cut_open:
+        notes.append(scalings.cut_note(model, 0.5 if network.is_classifier else 0))
 
-    (member,), inputs = model.members, _inputs(model, sample)
+    (member,), inputs = model.members, scalings.inputs_of(model, sample)
     outputs = network(inputs)
     if model.class_count:
         network, low, high = _centred(network, outputs)
@@ -58,9 +64,10 @@ def convert(network: ReluNetwork, options: ImportOptions) -> Model:
         margin, answers = _MARGIN * np.ptp(outputs) or 1, outputs[:, 0]
         low, high = float(outputs.min() - margin), float(outputs.max() + margin)
         member = replace(member, meaning=ValueScale(np.array([(high - low) / member.steps]), low))
+    if is_labelled and (options.encoder is None or not model.class_count):
+        scalings.check_beats_guessing(model, answers, sample)
     graph = network.as_spiking(inputs, member.steps, low, high)
 
-    notes = [f"the inputs are taken {scaled}"]
     if is_labelled:
         spiking = replace(model, members=(replace(member, network=graph),))
         notes.append(_comparison(spiking, answers, sample))
@@ -68,8 +75,13 @@ def convert(network: ReluNetwork, options: ImportOptions) -> Model:
     return replace(model, members=(replace(member, network=graph),))
 
 
-def _inputs(model: Model, rows: Dataset) -> Floats:
-    return np.asarray(model.members[0].encoder.encode(rows)[:, 0], float)
+def _ways(
+    network: ReluNetwork, model: Model, rows: Dataset, options: ImportOptions
+) -> scalings.Scalings:
+    if options.encoder == "raw":
+        return scalings.unscaled(network.input_count)
+    most = min(_MEASURED_ROWS, _MOST_CELLS // network.input_count)
+    return scalings.input_scalings(model, spread_rows(rows, most))
 
 
 def _comparison(model: Model, relu_answers: Integers | Floats, rows: Dataset) -> str:
@@ -79,7 +91,7 @@ def _comparison(model: Model, relu_answers: Integers | Floats, rows: Dataset) ->
         for answers in (relu_answers, model.predict(rows).answers)
     )
     return (
-        f"on {len(rows)} training rows, the {name} is {before} with ReLUs "
+        f"on {len(rows)} rows of {rows.name}, the {name} is {before} with ReLUs "
         f"and {after} with spikes, in {model.steps} steps"
     )
 
@@ -98,10 +110,11 @@ def _outline(
 ) -> tuple[ReluNetwork, Model]:
     """The model's task and encoder, around a network that is not calibrated yet."""
     label = str(rows.table.columns[-1]) if len(rows.table.columns) > network.input_count else None
-    has_two_classes = label is not None and len(distinct_names(rows, label)) == 2
     is_regression = network.output_count == 1
-    if is_regression and (network.is_classifier or has_two_classes or options.classes):
-        is_regression = False  # the one output is the second class's logit
+    found = distinct_names(rows, label) if is_regression and label is not None else ()
+    if is_regression and (network.is_classifier or len(found) == 2 or options.classes):
+        _check_two_classes(found, options, f"column {label!r} of {rows.name}")
+        is_regression = False  # the one output is the second class's
         network = replace(network, output=network.output.mixed(np.array([[0.0], [1.0]])))
     stated = Stated(
         SPIKE_UNITS, REGRESSOR_STEPS if is_regression else CLASSIFIER_STEPS, first_step=0
@@ -116,48 +129,24 @@ def _outline(
     return network, model
 
 
-def _best_scaled(
-    network: ReluNetwork, model: Model, rows: Dataset, sample: Dataset
-) -> tuple[str, ReluNetwork]:
-    measured = spread_rows(rows, min(_MEASURED_ROWS, _MOST_CELLS // network.input_count))
-    inputs, truth = _inputs(model, sample), model.task.truth(sample)
-    ways = {name: way for name, *way in _scalings(_inputs(model, measured), rows)}
-    losses = {
-        name: _loss(model, network(inputs * gains + offsets), truth)
-        for name, (gains, offsets) in ways.items()
-    }
-    best = next(name for name in ways if not losses[name] > _NOISE * min(losses.values()))
-    return best, network.scaling_inputs(*ways[best])
-
-
-def _scalings(values: Floats, rows: Dataset) -> Iterator[tuple[str, Floats, Floats]]:
-    """The usual ways to prepare inputs for training, as a gain and an offset for each."""
-    count = values.shape[1]
-    groups = {"": 1, ", channel by channel": rows.shape[0] if rows.shape else 1}
-    groups[", column by column"] = count
-    yield _AS_THEY_ARE, np.ones(count), np.zeros(count)
-    for scope, size in groups.items():
-        parts = values.reshape(len(values), size, -1)
-        low, high, mean, deviation = (
-            np.repeat(measure(parts, axis=(0, 2)), count // size)
-            for measure in (np.min, np.max, np.mean, np.std)
+def _check_two_classes(found: tuple[str, ...], options: ImportOptions, column: str) -> None:
+    if options.classes:
+        if len(options.classes) != 2:
+            raise TerekError(
+                f"Its one output tells two classes apart, but --classes has {len(options.classes)} "
+                "names. Give that of low outputs and that of high ones; for a value, leave it out."
+            )
+    elif len(found) > 2:
+        raise TerekError(
+            f"Its one output ends in a Sigmoid, but {column} holds {len(found)} different values, "
+            "not two classes. Spike counts cannot follow a Sigmoid's curve: to predict a value, "
+            "train the network without it."
         )
-        for name, zero, unit in (
-            ("scaled to 0..1", low, high - low),
-            ("scaled to -1..1", (low + high) / 2, (high - low) / 2),
-            ("standardised", mean, deviation),
-        ):
-            gains = 1 / np.where(high > low, unit, 1)
-            yield name + scope, gains, -zero * gains
-
-
-def _loss(model: Model, outputs: Floats, truth: Integers | Floats) -> float:
-    if not model.class_count:
-        return float(np.mean((outputs[:, 0] - truth) ** 2))
-    known = truth != UNKNOWN_CLASS
-    is_right = model.members[0].populations.labels == truth[known, None]
-    wanted = is_right + _SMOOTHING / outputs.shape[1]
-    return float(-np.mean(wanted * log_softmax(outputs[known], axis=1)))
+    elif len(found) == 1 and found[0] not in ("0", "1"):
+        raise TerekError(
+            f"Its one output tells two classes apart, but {column} holds only {found[0]!r}. "
+            "Name both with --classes."
+        )
 
 
 def _centred(network: ReluNetwork, logits: Floats) -> tuple[ReluNetwork, float, float]:

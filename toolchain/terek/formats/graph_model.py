@@ -44,6 +44,8 @@ def model_of_graph(
         options = replace(options, encoder=f"events:{step_us}us" if step_us else "events")
         notes.append(f"the encoder is {options.encoder}")
     elif rows and options.encoder is None:
+        options.learns("the encoder and each input's range")
+        options = replace(options, data_is_scored=False)  # said once, not for each trial
         options, note = _with_best_encoder(graph, options, rows, stated)
         notes.append(note)
 
@@ -82,10 +84,10 @@ def _with_best_encoder(
             scores[name, steps] = float(np.mean(model.predict(sample).answers == truth))
     name, steps = next(key for key in scores if scores[key] >= max(scores.values()) - _NOISE)
     score, by_chance = scores[name, steps], np.unique_counts(truth).counts.max() / len(truth)
-    found = f"{name} for {steps} steps, at {score:.0%} of {len(sample)} training rows"
+    found = f"{name} for {steps} steps, at {score:.0%} of {len(sample)} rows of {rows.name}"
     if score < (1 + by_chance) / 2:
         raise TerekError(
-            f"The file does not say how data becomes its inputs, and none of the usual ways suits "
-            f"{rows.name}: the best is {found}. {ask}"
+            "The file does not say how data becomes its inputs, and none of the usual ways suits "
+            f"the data: the best is {found}. {ask}"
         )
     return replace(options, encoder=name, steps=steps), f"the encoder is the best tried: {found}"

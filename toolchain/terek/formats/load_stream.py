@@ -8,6 +8,7 @@ import numpy as np
 
 from terek.codes import RampCode
 from terek.encoder import FeatureEncoder, Number
+from terek.formats.conditions import warn_of_conditions
 from terek.image import Image, Program
 from terek.member import Populations
 from terek.model import Model
@@ -61,6 +62,7 @@ def _one_load(subject: Model | Image) -> tuple[Image, Program]:
             f"This image has {len(subject.programs)} loads, and a load stream holds one. "
             "Compile it with --schedule packed, or compile each member by itself."
         )
+    warn_of_conditions(subject.model.members)
     return subject, subject.programs[0]
 
 

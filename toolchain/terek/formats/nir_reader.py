@@ -20,7 +20,7 @@ from terek.formats.hdf5_tree import Group
 from terek.formats.nir_maps import MAPS, Map
 from terek.formats.nir_neurons import NEURONS, SPIKING, Neurons, own_metadata
 from terek.formats.nir_signals import CONSTANT, Signal, Signals
-from terek.formats.nir_structure import PORT, Structure
+from terek.formats.nir_structure import PORT, Structure, natural_order
 from terek.formats.options import ImportOptions, MissingOptionsError
 from terek.model import Model
 from terek.networks.graph import (
@@ -43,10 +43,7 @@ def read(root: Group, options: ImportOptions) -> Model:
         reset_modes(options.reset)
     top = root.group("node")
     nodes = _Nodes(Structure(top))
-    metadata = top.groups.get("metadata", Group())
-    dt = metadata.number("dt") if options.dt is None and "dt" in metadata else options.dt
-    if dt is not None and not 0 < dt < math.inf:
-        raise TerekError(f"The time step must be above 0, not {dt:g}.")
+    dt = _time_step(top.groups.get("metadata", Group()), options)
     nodes.check_enough_is_known(dt, options.reset)
     graph = on_whole_numbers(_assemble(nodes, dt or 1, options.reset))
 
@@ -63,6 +60,17 @@ def read(root: Group, options: ImportOptions) -> Model:
         latency=int(np.clip(own.number("latency"), 0, MAX_DELAY)),
         units=InputUnits() if own.number("takes_charges") else SPIKE_UNITS,
     )
+
+
+def _time_step(metadata: Group, options: ImportOptions) -> float | None:
+    dt = metadata.number("dt") if "dt" in metadata else options.dt
+    if dt is None:
+        return None
+    if not 0 < dt < math.inf:
+        raise TerekError(f"The time step must be above 0, not {dt:g}.")
+    if not math.isclose(dt, options.dt or 0, rel_tol=1e-6):
+        options.refuse(f"It holds its own time step of {dt:g}", "dt")
+    return dt
 
 
 class _Nodes:
@@ -155,7 +163,7 @@ def _assemble(nodes: _Nodes, dt: float, reset: str | None) -> Graph:
         layer = layer if bias is None else replace(layer, biases=gain * bias.toarray().ravel())
         units[name], gains[name] = builder.add(layer), gain
 
-    for name in _update_order(list(nodes.neurons), received):
+    for name in _update_order(_nearest_first(nodes, received), received):
         with blaming(f"Node {name!r}"):
             add(name, *nodes.neurons[name].as_layer(dt, reset))
     spiking = {name for name, x in nodes.neurons.items() if x.kind in (*SPIKING, "Threshold")}
@@ -175,14 +183,34 @@ def _assemble(nodes: _Nodes, dt: float, reset: str | None) -> Graph:
     return builder.build(np.concatenate([units[name] for name in structure.outputs]))
 
 
+def _nearest_first(nodes: _Nodes, received: dict[str, Signal]) -> list[str]:
+    """The layers by how few others lie between an input and them, and then by name."""
+    links = nx.DiGraph([(source, name) for name in nodes.neurons for source, _ in received[name]])
+    links.add_nodes_from(nodes.structure.inputs)
+    depths = {
+        name: depth
+        for depth, names in enumerate(nx.bfs_layers(links, nodes.structure.inputs))
+        for name in names
+    }
+    return sorted(nodes.neurons, key=lambda name: (depths[name], natural_order(name)))
+
+
 def _update_order(layers: list[str], received: dict[str, Signal]) -> list[str]:
-    """Senders before those that hear them at once. A loop is cut where it returns."""
-    at_once: nx.DiGraph[str] = nx.DiGraph()
-    at_once.add_nodes_from(layers)
-    for name in layers:
-        heard = (source for source, delay in received[name] if not delay and source in at_once)
-        at_once.add_edges_from([(source, name) for source in heard])
-    return list(nx.dfs_postorder_nodes(at_once))[::-1]
+    """Senders before those that hear them at once. A loop starts at its first of `layers`."""
+    ranks = {name: rank for rank, name in enumerate(layers)}
+    at_once: nx.DiGraph[int] = nx.DiGraph()
+    at_once.add_nodes_from(ranks.values())
+    for name, rank in ranks.items():
+        heard = (source for source, delay in received[name] if not delay and source in ranks)
+        at_once.add_edges_from((ranks[source], rank) for source in heard)
+    parts = [set(at_once)]
+    while parts:
+        for loop in list(nx.strongly_connected_components(at_once.subgraph(parts.pop()))):
+            first = min(loop)
+            at_once.remove_edges_from((rank, first) for rank in loop)
+            if len(loop) > 1:
+                parts.append(loop - {first})  # which may hold further loops
+    return [layers[rank] for rank in nx.lexicographical_topological_sort(at_once)]
 
 
 def _picked_spikes(

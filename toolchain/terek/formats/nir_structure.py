@@ -27,7 +27,8 @@ class Structure:
             if self.edges.in_degree(name):
                 raise TerekError(f"An edge leads into its input {name!r}.")
 
-        self.order = [name for names in nx.bfs_layers(self.edges, self.inputs) for name in names]
+        reached = nx.bfs_layers(self.edges, self.inputs)
+        self.order = [name for names in reached for name in sorted(names, key=natural_order)]
         """The nodes that the inputs reach, nearest first."""
         heard = {
             name for names in nx.bfs_layers(self.edges.reverse(), self.outputs) for name in names
@@ -39,7 +40,7 @@ class Structure:
     def _add(self, graph: Group, prefix: str) -> tuple[list[str], list[str]]:
         inputs, outputs = [], []
         stored = graph.group("nodes").groups
-        for short in sorted(stored, key=_natural_order):
+        for short in sorted(stored, key=natural_order):
             name, node = prefix + short, stored[short]
             if name in self.nodes or name in self._ports:
                 raise TerekError(f"It has two nodes called {name!r}.")
@@ -57,7 +58,7 @@ class Structure:
         pairs = graph.array("edges")
         if pairs.size and (pairs.dtype.kind != "O" or pairs.shape[1:] != (2,)):
             raise TerekError("Its edges must be pairs of names.")
-        for source, target in pairs.reshape(-1, 2):
+        for source, target in sorted(pairs.reshape(-1, 2).tolist()):  # sums keep one order
             self.edges.add_edge(self._end(prefix + source, 1), self._end(prefix + target, 0))
         return inputs, outputs
 
@@ -75,5 +76,5 @@ class Structure:
         return ports[0]
 
 
-def _natural_order(name: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
+def natural_order(name: str) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -160,27 +160,39 @@ def _gemm(
     return product if bias is None else product.plus(attributes.get("beta", 1) * bias)
 
 
-def _window(attributes: Attributes, kernel: Shape) -> Window:
-    if attributes.get("auto_pad", b"NOTSET") not in (b"NOTSET", b"VALID"):
-        raise TerekError("It pads by auto_pad. Export it with the padding as numbers.")
+def _window(attributes: Attributes, kernel: Shape, extent: Shape) -> Window:
     if attributes.get("ceil_mode"):
-        raise TerekError("It rounds its size up (ceil_mode).")
-    before, behind = np.split(np.array(attributes.get("pads", (0, 0))), 2)
+        raise TerekError("It rounds its size up (ceil_mode). Train without that.")
+    mode = attributes.get("auto_pad", b"NOTSET").decode()
+    if mode not in ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"):
+        raise TerekError(f"Its auto_pad is {mode[:40]!r}, which ONNX does not have.")
+    pads = attributes.get("pads", (0, 0)) if mode == "NOTSET" else (0, 0)
+    before, behind = np.split(np.array(pads), 2)
     strides, dilations = attributes.get("strides", 1), attributes.get("dilations", 1)
-    return Window.of(kernel, strides, before, dilations, behind)
+    window = Window.of(kernel, strides, before, dilations, behind)
+    if not mode.startswith("SAME"):
+        return window
+    # Enough for a position at every stride. The mode says which end gets an odd cell.
+    axes = zip(extent, kernel, window.stride, window.dilation, strict=True)
+    totals = [max(gap * (width - 1) - (size - 1) % stride, 0) for size, width, stride, gap in axes]
+    less, more = (tuple((total + odd) // 2 for total in totals) for odd in (0, 1))
+    if mode == "SAME_UPPER":
+        return replace(window, before=less, after=more)
+    return replace(window, before=more, after=less)
 
 
 def _conv(
     attributes: Attributes, first: Tensor, weights: Constant, bias: Constant | None = None
 ) -> Tensor:
-    window, groups = _window(attributes, weights.shape[2:]), attributes.get("group", 1)
+    window = _window(attributes, weights.shape[2:], first.shape[2:])
+    groups = attributes.get("group", 1)
     matrix, shape = convolution(weights, first.shape[1:], window, groups)
     result = first.mapped(matrix, (1, *shape))
     return result if bias is None else result.plus(_by_channel(bias, result))
 
 
 def _average_pool(attributes: Attributes, first: Tensor) -> Tensor:
-    window = _window(attributes, tuple(attributes["kernel_shape"]))
+    window = _window(attributes, tuple(attributes["kernel_shape"]), first.shape[2:])
     matrix, shape = sum_pooling(first.shape[1:], window)
     sums = first.mapped(matrix, (1, *shape))
     if attributes.get("count_include_pad"):

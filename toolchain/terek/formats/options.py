@@ -1,10 +1,13 @@
 """What a foreign file does not say, and so its user must."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from terek.model import Data
 from terek_sim import TerekError
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,17 @@ class ImportOptions:
     """The layer to take as the outputs, in place of the file's."""
     data: Data | None = None
     """Its training part gives column names and ranges, and calibrates a conversion to spikes."""
+    data_is_scored: bool = False
+    """Whether `data` is really test data, so that learning from it deserves a warning."""
+
+    def learns(self, what: str) -> None:
+        """To be called before anything is fitted to `data`."""
+        if self.data_is_scored:
+            _log.warning(
+                "The import takes %s from the very rows that are scored, so the score may be far "
+                "off. Give the network's training data with --data.",
+                what,
+            )
 
     def refuse(self, reason: str, *names: str) -> None:
         """Turn down options that a format has no use for, so that none is ignored unnoticed."""

@@ -1,10 +1,12 @@
 """From a bare imported network to a model: its encoder, its classes and its columns."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from terek.codes import BINNINGS, MAX_STEPS, TIMINGS, Code, SpikeCode, named_code
 from terek.data import Dataset, fold
@@ -30,6 +32,9 @@ UNSTATED_STEPS = 32
 """The length of the made-up runs that check a network without an encoder."""
 
 _EVENTS = re.compile(r"(?P<kind>events|event-spikes)(:(?P<step>\d{1,9})(?P<unit>ms|us))?")
+_NAMED_OUTPUTS = 12
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,10 @@ def wrap(network: Netlist | HostNetwork, options: ImportOptions, stated: Stated)
     rows = None if options.data is None else as_dataset(options.data).training_part()
     encoder, columns = _encoder(network.input_count, options.encoder, steps, rows, stated)
     task, labels = _task(network.output_count, options.classes, rows, len(columns), stated.task)
+    if isinstance(encoder, FeatureEncoder) and options.encoder:
+        options.learns("each input's range")
+    elif options.encoder in ("events", "event-spikes"):
+        options.learns("the length of a step")
     meaning = Populations(np.array(labels), high_count=float(encoder.steps))
     member = Member(network, encoder, meaning, stated.latency, stated.first_step)
     return Model((member,), task, columns, Readout())
@@ -213,4 +222,10 @@ def _classes_in(rows: Dataset, label: str, output_numbers: tuple[str, ...]) -> t
             f"The network has {len(output_numbers)} outputs, but column {label!r} of {rows.name} "
             f"holds {len(found)} classes. Name each output's class with --classes."
         )
+    if pd.to_numeric(pd.Series(found), errors="coerce").isna().any():
+        found = tuple(sorted(found))  # as NumPy and scikit-learn number them
+    _log.info(
+        "The outputs are taken to stand for %s, in that order. If they do not, give --classes.",
+        ", ".join(found[:_NAMED_OUTPUTS]) + ", ..." * (len(found) > _NAMED_OUTPUTS),
+    )
     return found

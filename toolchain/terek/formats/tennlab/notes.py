@@ -1,9 +1,11 @@
 """What Terek adds to a file that it exports, so that importing it gives the whole model back.
 
 The notes hold a model file whose networks are empty. The neurons are always read from the
-TENNLab part, so edits made with other tools count.
+TENNLab part, so edits made with other tools count. A member keeps the source that checks its long
+runs only while the network is as it was written.
 """
 
+import hashlib
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +15,7 @@ from terek import files
 from terek.arrays import Integers
 from terek.compiler.circuit import Circuit
 from terek.compiler.passes import keep
+from terek.foreign_encoders import MissingEncoder
 from terek.formats.options import ImportOptions
 from terek.formats.tennlab.document import ContentError, Document, is_number
 from terek.member import START, Member
@@ -23,17 +26,18 @@ from terek_sim import Netlist
 KEY = "terek"
 
 
-def notes_on(model: Model, feeds: Integers) -> dict[str, Any]:
+def notes_on(model: Model, network: Netlist | RispNetwork, feeds: Integers) -> dict[str, Any]:
     def emptied(member: Member) -> Member:
         channels, outputs = member.encoder.channels, member.network.output_count
         ports = Netlist.of([0] * channels, inputs=range(channels), outputs=[0] * outputs)
-        return replace(member, network=ports, feeds=None, source=None)
+        return replace(member, network=ports, feeds=None)
 
     empty = replace(model, members=tuple(map(emptied, model.members)))
     return {
         "feeds": feeds.tolist(),
         "latencies": [member.latency for member in model.members],
         "model": files.to_bytes(empty).decode(),
+        **({"checksum": _checksum(network)} if any(m.source for m in model.members) else {}),
     }
 
 
@@ -46,10 +50,16 @@ def restored(
         return None
     empty, feeds = _checked(notes, network)
     is_plain = len(empty.members) == 1 and np.array_equal(feeds, range(empty.channel_count))
-    if (options.encoder, options.steps, options.classes) != (None, None, None):
-        if is_plain and not empty.latency:
+    if named := [x for x in ("encoder", "steps", "classes") if getattr(options, x) is not None]:
+        has_encoder = not isinstance(empty.members[0].encoder, MissingEncoder)
+        if is_plain and not empty.latency and (options.encoder or not has_encoder):
             return None
-        raise ContentError("its circuit belongs to its own encoder, steps and classes.")
+        raise ContentError(
+            "Terek exported it with its own encoder, steps and classes, so leave out "
+            f"{' and '.join(f'--{name}' for name in named)}."
+        )
+    if any(m.source for m in empty.members) and notes.get("checksum") != _checksum(network):
+        empty = replace(empty, members=tuple(replace(m, source=None) for m in empty.members))
     if is_plain:
         return replace(empty, members=(replace(empty.members[0], network=network),))
     if not isinstance(network, Netlist):
@@ -79,6 +89,10 @@ def _checked(notes: Any, network: Netlist | RispNetwork) -> tuple[Model, Integer
     if ports != (network.input_count, network.output_count) or not are_known:
         raise _mismatch()
     return empty, np.array(feeds, int)
+
+
+def _checksum(network: Netlist | RispNetwork) -> str:
+    return hashlib.sha256(str(network).encode()).hexdigest()
 
 
 def _mismatch() -> ContentError:

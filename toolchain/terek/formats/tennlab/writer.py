@@ -13,6 +13,7 @@ from terek.compiler.exact import lower_exactly
 from terek.compiler.limits import DoesNotFitError, exceeded_limits
 from terek.compiler.passes import merge_twins, pack
 from terek.files import model_of
+from terek.formats.conditions import warn_of_conditions
 from terek.formats.tennlab.document import BOOLEAN, DOUBLE, INTEGER, Document, Range
 from terek.formats.tennlab.notes import KEY, notes_on
 from terek.image import Image
@@ -45,7 +46,8 @@ def write(subject: Model | Image) -> bytes:
     netlist = _with_single_edges(circuit.netlist)
     if excesses := exceeded_limits(netlist, _WIDEST):
         raise DoesNotFitError(_WIDEST, excesses)
-    return _caspian(netlist, notes_on(model, circuit.feeds))
+    warn_of_conditions(model.members)
+    return _caspian(netlist, notes_on(model, netlist, circuit.feeds))
 
 
 def _caspian(netlist: Netlist, notes: Mapping[str, Any]) -> bytes:
@@ -97,7 +99,7 @@ def _risp(network: RispNetwork, model: Model) -> bytes:
     associated = {
         "other": {"proc_name": "risp"},
         "proc_params": settings,
-        KEY: notes_on(model, np.arange(network.input_count)),
+        KEY: notes_on(model, network, np.arange(network.input_count)),
     }
     nodes = {"Threshold": network.thresholds, "Leak": network.leaks}
     edges = {"Weight": network.weights, "Delay": network.delays}

@@ -1,0 +1,24 @@
+"""The conditions of an exact circuit, which Terek checks and no other tool does."""
+
+import logging
+from collections.abc import Sequence
+
+from terek.member import Member
+from terek_sim import MAX_INPUT
+
+_log = logging.getLogger(__name__)
+
+
+def warn_of_conditions(exported: Sequence[Member]) -> None:
+    if (most := min(member.max_input for member in exported)) < MAX_INPUT:
+        _log.warning(
+            "The exported circuit takes only spikes: an input must be 0 or %d. With any other it "
+            "may fire unlike its source, and no other tool will say so.",
+            most,
+        )
+    if proved := [member.steps for member in exported if member.source]:
+        _log.warning(
+            "The exported circuit is proved exact only for runs of %d steps from rest. In a longer "
+            "one it may fire unlike its source, and no other tool will say so.",
+            min(proved),
+        )
