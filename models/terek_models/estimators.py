@@ -54,7 +54,8 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:  # noqa: N803
         rows = self._checked(X)
-        return np.asarray(self.classes_[self._class_places()[self.model_.predict(rows).answers]])
+        answers = self.model_.predict(rows).answers.astype(int)
+        return np.asarray(self.classes_[self._class_places()[answers]])
 
     def predict_proba(self, X: ArrayLike) -> Floats:  # noqa: N803
         rows, model = self._checked(X), self.model_

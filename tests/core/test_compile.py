@@ -170,3 +170,13 @@ def test_a_rows_value_is_the_same_to_the_last_bit_in_any_batch(options):
 def test_an_image_compiles_again_from_its_model():
     image = terek.compile(random_ensemble(0), optimise=False)
     assert len(terek.compile([image, random_ensemble(1, 2)], optimise=False).model.members) == 5
+
+
+@pytest.mark.parametrize("decoder", ["hmfr-softmax", "bayes"])
+def test_members_may_list_their_classes_in_different_orders(decoder):
+    first, second = with_classes(random_ensemble(0), "abc"), with_classes(random_ensemble(1), "BCA")
+    data = labelled(first, 0)
+    first, second = (m.with_decoders_fitted(data).with_readout(decoder) for m in (first, second))
+    joined = terek.Model.join([first, second]).with_readout(weights=[0, 0, 0, 1, 1, 1])
+    expected = second.predict(data).probabilities[:, [2, 0, 1]]
+    assert joined.predict(data).probabilities == pytest.approx(expected)

@@ -107,7 +107,7 @@ class SpikeCode:
         if self.timing == "rate":
             return (time * count) % self.steps < count
         spacing = self.steps // self.max_spikes
-        return (time % spacing == 0) & (time // spacing < count)
+        return np.asarray((time % spacing == 0) & (time // spacing < count))
 
     def _strengths(self, values: Floats) -> tuple[Floats, Flags]:
         """Each [sample, feature, bin]'s strength, and whether the value drives that bin."""

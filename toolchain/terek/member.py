@@ -1,6 +1,7 @@
 """One network of an ensemble, with how it is fed and what its spikes mean."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -44,6 +45,13 @@ class Populations:
     """The count that training asks of an output on its own class."""
     low_count: float = 0.0
     totals: SpikeTotals | None = None
+
+    def renumbered(self, numbers: Integers) -> Self:
+        """With class c now called `numbers[c]`."""
+        order = np.argsort(numbers)
+        totals = self.totals and SpikeTotals(self.totals.spikes[order], self.totals.runs[order])
+        labels = np.where(self.labels < 0, self.labels, numbers[self.labels])
+        return replace(self, labels=labels, totals=totals)
 
 
 @dataclass(frozen=True, eq=False)

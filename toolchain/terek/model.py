@@ -87,12 +87,20 @@ class Model:
                 for share in member_weights(model.readout.weights, len(model.members))
             )
         return cls(
-            tuple(member for model in models for member in model.members),
+            tuple(member for model in models for member in model._members_for(first.task)),
             first.task,
             tuple(dict.fromkeys(column for model in models for column in model.columns)),
             replace(first.readout, weights=weights),
             tuple(training for model in models for training in model.trainings),
         )
+
+    def _members_for(self, task: Task) -> Sequence[Member]:
+        """With their classes numbered as in an agreeing task."""
+        if not isinstance(task, Classification) or not isinstance(self.task, Classification):
+            return self.members
+        wanted = [*map(fold, task.classes)]
+        numbers = np.array([wanted.index(fold(name)) for name in self.task.classes])
+        return [replace(m, meaning=m.populations.renumbered(numbers)) for m in self.members]
 
     @property
     def class_count(self) -> int | None:

@@ -47,7 +47,7 @@ class Classification:
         return (
             isinstance(other, Classification)
             and type(other) is type(self)
-            and [*map(fold, other.classes)] == [*map(fold, self.classes)]
+            and sorted(map(fold, other.classes)) == sorted(map(fold, self.classes))
         )
 
     def __str__(self) -> str:

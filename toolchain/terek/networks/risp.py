@@ -143,6 +143,3 @@ def _run(
                         arrives[then, targets[synapse]] = True
             for number in range(len(output_neurons)):
                 fires[sample, step, number] = fired[output_neurons[number]]
-
-
-STORED: dict[str, type] = {"risp network": RispNetwork}

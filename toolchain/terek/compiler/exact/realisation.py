@@ -47,7 +47,7 @@ def realise(blueprint: Blueprint, member: Member, target: Target) -> Member:
         network=circuit.netlist,
         feeds=circuit.feeds,
         latency=member.latency + latency,
-        source=member if failures_in_time else None,
+        source=member.source or (member if failures_in_time else None),
     )
 
 
