@@ -10,7 +10,6 @@ import pytest
 
 from terek_sim import (
     UCASPIAN,
-    Board,
     Device,
     Hazard,
     ReceiveOverflowHazard,
@@ -109,7 +108,7 @@ def test_the_uart_takes_80_cycles_a_byte_each_way():
 
 
 def test_the_uart_runs_at_the_rate_of_the_target():
-    slow = replace(UCASPIAN, board=Board(clock_hz=24_000_000, baud=1_000_000, buffer_bytes=1024))
+    slow = replace(UCASPIAN, board=replace(UCASPIAN.board, baud=1_000_000))
     assert Device("uart", slow).exchange(b"\x04").cycles == [239 + 263]
 
 
