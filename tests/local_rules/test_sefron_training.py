@@ -78,6 +78,13 @@ def test_other_networks_are_left_to_other_lowerings():
         explain(other)
 
 
+def test_a_mixed_ensemble_is_not_explained(device):
+    other = Model.from_netlist(Netlist.of([0] * 3, inputs=[0], outputs=[0, 1, 2]), 4).members
+    for members in (device.members + other, other + device.members):
+        with pytest.raises(TerekError, match="mixed: SEFRON trained only 1 of its 2 members"):
+            explain(replace(device, members=members))
+
+
 def test_counts_rank_the_sums_for_any_input(device):
     """Also for the inputs that push a sum highest and lowest, which no sample comes near."""
     (member,) = device.members

@@ -116,7 +116,12 @@ def test_mistakes_are_refused(settings, fault):
 
 @pytest.mark.parametrize(
     ("settings", "fault"),
-    [({"encoder": "ramp"}, "Choose one that sends spikes"), ({"pool": 2}, "pool does not apply")],
+    [
+        ({"encoder": "ramp"}, "Choose one that sends spikes"),
+        ({"pool": 2}, "pool does not apply"),
+        ({"encoder": "rate", "bins": 4}, "rate cannot have 4 bins"),
+        ({"bins": 0}, "cannot have 0 bins"),
+    ],
 )
 def test_mistakes_with_images_are_refused(settings, fault):
     with pytest.raises(TerekError, match=fault):

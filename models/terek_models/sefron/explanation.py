@@ -92,7 +92,7 @@ def explain(subject: Model | Image, data: Data | None = None, row: int = 1) -> E
     Rows count from 1, as `terek infer` lists them. An ensemble's functions are its members' mean.
     """
     model = model_of(subject)
-    members = [_Strengths.of(member) for member in model.members]
+    members = _strengths_of(model)
     encoder = model.members[0].encoder
     assert isinstance(encoder, FeatureEncoder)
     assert isinstance(model.task, Classification)
@@ -144,14 +144,12 @@ class _Strengths:
     offsets: Floats
 
     @classmethod
-    def of(cls, member: Member) -> "_Strengths":
+    def of(cls, member: Member) -> "_Strengths | None":
         if isinstance(member.network, Sefron):
             return cls(member.network, np.empty(0), np.zeros(member.network.output_count))
         if chip := chip_strengths(member):
             return cls(None, chip.functions.astype(float), chip.offsets - chip.offsets.mean())
-        raise TerekError(
-            "Only SEFRON models have feature strengths to explain. 'terek train sefron' makes one."
-        )
+        return None
 
     def at(self, values: Floats) -> Floats:
         if self.network:
@@ -159,6 +157,20 @@ class _Strengths:
         return np.asarray(
             self.table[np.arange(len(self.table)), np.rint(values * TOP_LEVEL).astype(int)]
         )
+
+
+def _strengths_of(model: Model) -> list[_Strengths]:
+    found = [*filter(None, map(_Strengths.of, model.members))]
+    if not found:
+        raise TerekError(
+            "Only SEFRON models have feature strengths to explain. 'terek train sefron' makes one."
+        )
+    if len(found) < len(model.members):
+        raise TerekError(
+            f"This ensemble is mixed: SEFRON trained only {len(found)} of its {len(model.members)} "
+            "members, and the others have no feature strengths. Explain the SEFRON model by itself."
+        )
+    return found
 
 
 def _range(feature: Feature) -> tuple[float, float]:

@@ -165,6 +165,11 @@ def _table_encoder(
             f"The encoder {name} needs μCaspian's neurons. Choose one that sends spikes, such as "
             "rate or triangle+rate."
         )
+    if settings.bins not in (None, code.bins):
+        raise TerekError(
+            f"The encoder {name} cannot have {settings.bins} bins. Leave the setting bins out, "
+            "or give 2 or more to an encoder with a binning, such as triangle+rate."
+        )
     encoder = FeatureEncoder(features, code)
     return encoder, image if image and code.bins == 1 else (encoder.channels, 1, 1)
 

@@ -1,6 +1,5 @@
 """What a user may choose when training SLAYER as published. docs/slayer.md explains each."""
 
-import math
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -46,7 +45,7 @@ class Settings:
         look_up("loss", self.loss, _LOSSES)
         for name, (least, most) in _RANGES.items():
             value = getattr(self, name)
-            if value is not None and not (math.isfinite(value) and least <= value <= most):
+            if value is not None and not least <= value <= most:
                 raise TerekError(f"The setting {name} must be from {least} to {most}, not {value}.")
 
     @classmethod

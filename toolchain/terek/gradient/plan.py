@@ -7,6 +7,7 @@ from math import ceil
 import numpy as np
 
 from terek.arrays import Floats
+from terek.codes import MAX_RAMP_STEPS
 from terek.data import Dataset, Shape
 from terek.gradient import inputs
 from terek.gradient.budget import Budget
@@ -20,6 +21,8 @@ from terek_sim import Netlist, Target, TerekError
 
 _LIVE_STEPS = {"images": 14, "recordings": 16, "tables": 22}
 _VALUE_STEPS = 16  # more of them, since a value is only as fine as the counts behind it
+_LEAST_STEPS = 4
+_MOST_STEPS = {"images": MAX_RAMP_STEPS, "recordings": 512, "tables": MAX_RAMP_STEPS}
 _MOST_HIDDEN = {"images": 128, "recordings": 128, "tables": 48}
 _INPUT_SHARE = 0.6  # of the free neurons, at most, if the layers are left to Terek
 _LEAST_INPUTS = 2
@@ -144,16 +147,19 @@ def _timing(
     kind: str, is_value: bool, depth: int, target: Target, settings: Settings
 ) -> tuple[int, int]:
     """The steps of a run, and the longest delay. Only recordings have a time to line up."""
-    steps = settings.steps or _LIVE_STEPS[kind] + _VALUE_STEPS * is_value + depth
-    if steps < depth + 2:
+    usual = _LIVE_STEPS[kind] + _VALUE_STEPS * is_value + depth
+    steps = usual if settings.steps is None else settings.steps
+    # A spike takes depth + 1 steps through the layers.
+    least, most = max(depth + 2, _LEAST_STEPS), _MOST_STEPS[kind]
+    if not least <= steps <= most:
         raise TerekError(
-            f"A spike takes {depth + 1} steps through these layers, so a run needs {depth + 2} "
-            f"steps or more, not {steps}."
+            f"With {kind} and these layers, steps must be from {least} to {most}, not {steps}."
         )
     if settings.max_delay is None:
         return steps, min(steps // 4, target.max_delay) * (kind == "recordings")
-    if settings.max_delay > target.max_delay:
+    if not 0 <= settings.max_delay <= target.max_delay:
         raise TerekError(
-            f"The longest delay on {target.name} is {target.max_delay}, not {settings.max_delay}."
+            f"The longest delay on {target.name} must be from 0 to {target.max_delay}, "
+            f"not {settings.max_delay}."
         )
     return steps, settings.max_delay

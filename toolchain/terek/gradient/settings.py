@@ -7,14 +7,13 @@ from terek_sim import TerekError, look_up
 LOSSES = ("softmax", "count", "timing")
 MAX_MEMBERS = 10
 
+# The plan checks the steps and the delay, whose ranges depend on the data and the target.
 _RANGES = {
     "members": (1, MAX_MEMBERS),
     "seed": (0, 2**32 - 1),
-    "steps": (4, 512),
     "epochs": (1, 100_000),
     "batch_size": (1, 4096),
     "learning_rate": (1e-6, 1),
-    "max_delay": (0, 255),
 }
 
 
