@@ -1,3 +1,4 @@
+import struct
 from dataclasses import replace
 
 import numpy as np
@@ -95,6 +96,26 @@ def test_an_interrupted_run_resumes_to_the_same_model(tmp_path, strategy):
     assert seen == [1, 2, 3, 4, 5, 6, 4, 5, 6]
     assert to_bytes(resumed) == to_bytes(train_eons("diabetes", **settings))
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_damaged_checkpoint_gets_a_message(tmp_path):
+    def interrupt(progress):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train_eons("iris", checkpoint=tmp_path / "run", progress=interrupt, **QUICK)
+    (checkpoint,) = tmp_path.iterdir()
+    content = bytearray(checkpoint.read_bytes())
+    first_stream = 30 + sum(struct.unpack_from("<HH", content, 26))  # after a zip's local header
+    content[first_stream] = 0xFF  # no deflate block starts so
+    checkpoint.write_bytes(content)
+    with pytest.raises(terek.TerekError, match="is damaged"):
+        train_eons("iris", checkpoint=tmp_path / "run", **QUICK)
+
+
+def test_a_group_may_be_most_of_the_population():
+    model = train_eons("iris", members=7, population=12, generations=2, fitness=lambda model: 0)
+    assert len(model.members) == 7
 
 
 def test_a_users_fitness_function_steers_evolution():

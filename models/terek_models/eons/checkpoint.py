@@ -3,6 +3,7 @@
 import hashlib
 import io
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,6 @@ def load_state(path: Path) -> State:
             generation, score, fitness, *genes = archive.values()
         half = len(genes) // 2
         population, champion = Genomes(*genes[:half]), Genomes(*genes[half:])
-    except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile):
+    except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
         raise TerekError(f"The checkpoint {path} is damaged. Delete it to start again.") from None
     return State(int(generation), population, fitness, champion, float(score))

@@ -123,7 +123,8 @@ class Evolution:
         sample = shuffled(count, size, _CHEAP_SHUFFLES if is_cheap else 1, rng)
         # A random group seldom beats the champion, which leads the population. Its neighbours may.
         leaders = np.arange(size, dtype=np.uint16)
-        extra = one_swap_from(leaders, count) if is_cheap else These.of([leaders + size])
+        next_in_line = (leaders + size) % count
+        extra = one_swap_from(leaders, count) if is_cheap else These.of([next_in_line])
         scores, smaller, extra_scores = self._score(
             population, cases, sample, leaving_one_out(sample.groups), extra
         )
