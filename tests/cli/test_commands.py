@@ -144,6 +144,7 @@ def test_control():
         ("flash flowers.model --port x", "Compile it first: terek compile flowers.model"),
         ("infer flowers.image wine", "There is no column 'sepal length (cm)' in wine"),
         ("eval flowers.model flowers.csv --port x", "Only an image runs on a board"),
+        ("infer flowers.image flowers.csv --port ''", "Cannot open the port"),
         ("control flowers.image", "terek train eons gym:NAME"),
         ("board --fault melt", "There is no fault 'melt'"),
     ],

@@ -43,7 +43,8 @@ def infer(
         parts = [options.load_for(image.model, data, test_size, seed).test_part()]
     if image.aggregator and image.model.has_probabilities:
         show.note("The chip returns only the class. For probabilities, compile --aggregate host.")
-    with terek.flash(image, port, verify=verify) if port else contextlib.nullcontext() as session:
+    board = contextlib.nullcontext() if port is None else terek.flash(image, port, verify=verify)
+    with board as session:
         predict = session.run_batches if session else image.predict_batches
         batches: Iterable[terek.Predictions] = chain.from_iterable(map(predict, parts))
         batches, kept = tee(batches) if as_json else (batches, iter(()))
@@ -122,7 +123,7 @@ def eval_(
 
 
 @click.command()
-@click.argument("file", metavar="IMAGE")
+@click.argument("file")
 @options.port
 @click.option("--episodes", type=int, help="[default: 10]")
 @click.option("--seed", type=int, help="The first episode's; each next one adds 1. [default: 0]")
