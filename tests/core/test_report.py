@@ -2,6 +2,7 @@ import base64
 import csv
 import io
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -11,7 +12,11 @@ from sklearn.metrics import confusion_matrix
 
 import terek
 from builders import labelled, random_ensemble, with_classes
-from terek.report import write_report
+from terek.codes import DirectCode, RampCode, SpikeCode
+from terek.member import START, Member
+from terek.networks.value_code import LevelCode
+from terek.report import figures, write_report
+from terek_sim import Netlist
 
 NAMES = ("<b>", "=1+1", "$\\x$ 日本")
 
@@ -61,6 +66,24 @@ def test_the_page_is_whole_and_names_stay_text(tmp_path):
 
     drawing = ElementTree.fromstring(base64.b64decode(page.links[-1].partition(",")[2]))
     assert set(NAMES) <= set(drawing.itertext())
+
+
+@pytest.mark.parametrize(
+    ("code", "feeds", "names"),
+    [
+        (RampCode(8, hold=True), None, ["a", "b", "c", "(clock)"]),
+        (LevelCode(8, 4), None, ["a", "b", "c", "(clock)"]),
+        (SpikeCode(8, bins=2), np.array([1, 4]), ["a [1]", "c [0]"]),
+        (DirectCode(8), np.array([2, 0, 0, START]), ["c", "a", "a", "(clock)"]),
+    ],
+)
+def test_a_drawn_input_is_named_after_what_feeds_it(code, feeds, names):
+    (old,) = random_ensemble(0, 1).members
+    netlist = Netlist.of([0] * 7, inputs=range(len(names)), outputs=[4, 5, 6])
+    member = Member(netlist, replace(old.encoder, code=code), old.meaning, feeds=feeds)
+    svg = base64.b64decode(figures.network(member, "xyz", "red").partition(",")[2])
+    texts = ElementTree.fromstring(svg).iterfind(".//{*}text")
+    assert [text.text for text in texts] == [*names, *"xyz"]
 
 
 @pytest.mark.parametrize("options", [None, {"schedule": "sequential"}, {"target": "caspian"}])

@@ -14,9 +14,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from terek.arrays import Fires, Floats
-from terek.codes import RampCode
 from terek.encoder import FeatureEncoder
-from terek.member import Member, Populations
+from terek.member import START, Member, Populations
 from terek.report.roles import Role
 from terek_sim import Netlist
 
@@ -25,6 +24,7 @@ MOST_SYNAPSES_DRAWN = 400
 _MOST_POINTS = 2000
 _MOST_LABELS = 24
 _LONGEST_LABEL = 22
+_CLOCK = "(clock)"
 _EXCITING, _INHIBITING = "#3d4852", "#d5421f"
 
 _STYLE: dict[Any, Any] = {
@@ -154,11 +154,12 @@ def _layout(netlist: Netlist) -> Floats:
 def _input_names(member: Member) -> list[str]:
     if not isinstance(member.encoder, FeatureEncoder):
         return []
-    names, code = [str(feature) for feature in member.encoder.features], member.encoder.code
-    if isinstance(code, RampCode):
-        return [*names, "(clock)"]
-    bins = code.channels(1)
-    return [f"{name} [{at}]" if bins > 1 else name for name in names for at in range(bins)]
+    features, code = member.encoder.features, member.encoder.code
+    clocks = code.channels(0)
+    bins = code.channels(1) - clocks
+    names = [f"{f} [{at}]" if bins > 1 else str(f) for f in features for at in range(bins)]
+    names += [_CLOCK] * clocks
+    return [_CLOCK if channel == START else names[channel] for channel in member.input_feeds]
 
 
 def _output_names(member: Member, classes: Sequence[str]) -> list[str]:
