@@ -42,7 +42,7 @@ class Program:
     netlist: Netlist
     """Placed: a neuron's number is its address. Its outputs are what the device reports."""
     feeds: Integers
-    """For each input of the netlist, the model's input channel that drives it, or SIGNAL."""
+    """For each input of the netlist, the model's input channel that drives it, SIGNAL or START."""
     member_outputs: Integers
     """The addresses of the members' outputs, reported or not."""
     steps: int

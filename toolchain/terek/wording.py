@@ -35,7 +35,7 @@ def model_facts(model: Model) -> Iterator[Fact]:
         if isinstance(network, Graph):
             yield from network.facts()
     for training in model.trainings:
-        rows = f", on {len(training.trained_rows)} rows" * bool(len(training.trained_rows))
+        rows = f", on {len(training.trained_rows)} rows" if training.trained_rows.size else ""
         strategy = training.settings.get("strategy")
         method = f"{training.method} ({strategy})" if strategy else training.method
         yield "trained", f"{method}, seed {training.seed}{rows}"
@@ -93,13 +93,14 @@ def caveats(evaluation: Evaluation) -> Iterator[str]:
 
 
 def stage_table(stages: Sequence[Stage], task: Task) -> Table:
-    is_scored = stages[0].score is not None
-    headings = ["stage", "neurons", "synapses", *[_score_form(task)[0]] * is_scored]
-    return headings, [
-        [stage.name, str(stage.neurons), str(stage.synapses)]
-        + ([format(stage.score, _score_form(task)[1])] if is_scored else [])
-        for stage in stages
-    ]
+    headings = ["stage", "neurons", "synapses"]
+    rows = [[stage.name, str(stage.neurons), str(stage.synapses)] for stage in stages]
+    if stages[0].score is not None:
+        name, form = _score_form(task)
+        headings.append(name)
+        for row, stage in zip(rows, stages, strict=True):
+            row.append(format(stage.score, form))
+    return headings, rows
 
 
 def cost_table(costs: Mapping[str, Cost]) -> Table:

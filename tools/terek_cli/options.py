@@ -114,7 +114,7 @@ def output(name: str, *, required: bool = True) -> Callable[[F], F]:
         metavar=name,
         required=required,
         type=click.Path(dir_okay=False, path_type=Path),
-        help="The file to write." + " [default: standard output]" * (not required),
+        help="The file to write." + ("" if required else " [default: standard output]"),
     )
 
 

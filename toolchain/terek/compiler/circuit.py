@@ -15,7 +15,7 @@ class Circuit:
 
     netlist: Netlist
     feeds: Integers
-    """For each input of the netlist, the model's input channel that drives it, or SIGNAL."""
+    """For each input of the netlist, the model's input channel that drives it, SIGNAL or START."""
 
     def program(self, member_outputs: int, steps: int, reports_members: bool = True) -> Program:
         outputs = self.netlist.outputs

@@ -164,7 +164,7 @@ def _ways_forward(model: Model, target: Target) -> str:
         if not excesses_of(model, target, one_at_a_time=True):
             ways.append("Each member fits by itself: --schedule sequential runs them in turn.")
         lacks_encoder = any(isinstance(encoder, MissingEncoder) for encoder in model.channels)
-        needs = "labelled --data" + " and an --encoder" * lacks_encoder
+        needs = "labelled --data and an --encoder" if lacks_encoder else "labelled --data"
         ways.append(f"With {needs}, Terek can approximate it by a network that fits.")
     return "\n".join(ways)
 

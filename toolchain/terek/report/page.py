@@ -80,7 +80,7 @@ def _stages(image: Image, evaluation: Evaluation) -> list[Stage]:
         rows = evaluation.rows.take(slice(_MOST_ROWS_ON_THE_DEVICE))
         answers = image.predict(rows, on_device(image)).answers
         score = score_of(image.model.task, answers, evaluation.truth[: len(rows)])
-        part = f", first {len(rows)} rows" * (len(rows) < len(evaluation.rows))
+        part = f", first {len(rows)} rows" if len(rows) < len(evaluation.rows) else ""
         found.append(replace(found[-1], name=f"cycle-exact device{part}", score=score))
     return found
 
