@@ -10,9 +10,9 @@ from terek.arrays import Integers
 from terek.compiler.fitting.local_parts import Room
 from terek.compiler.fitting.local_rules import lower_with_data
 from terek.data import Dataset
-from terek.encoder import Feature, Number
+from terek.encoder import Feature
 from terek.files import MAX_FILE_BYTES
-from terek.gradient.inputs import image_shape
+from terek.gradient.inputs import image_shape, on_one_scale
 from terek.member import Member
 from terek.model import Data, Model, as_dataset
 from terek.provenance import Training
@@ -60,15 +60,8 @@ class Problem:
 
     def pixels(self) -> tuple[Feature, ...]:
         """If the samples are images, all pixels on one scale."""
-        return self.on_one_scale() if image_shape(self.training, self.columns) else ()
-
-    def on_one_scale(self) -> tuple[Feature, ...]:
-        cells = (self.training.numbers(column) for column in self.columns)
-        ends = np.array([(np.fmin.reduce(own), np.fmax.reduce(own)) for own in cells])
-        low, high = float(np.fmin.reduce(ends, None)), float(np.fmax.reduce(ends, None))
-        if not low < high:
-            raise TerekError(f"No pixel of {self.rows.name} varies, so there is nothing to learn.")
-        return tuple(Number(column, (low, high), (0.0, 1.0), low) for column in self.columns)
+        is_image = image_shape(self.training, self.columns)
+        return on_one_scale(self.training, self.columns) if is_image else ()
 
     def room(self, target: Target, members: int) -> Room:
         return Room.of(target, members, len(self.task.classes), *_shares(target, members))

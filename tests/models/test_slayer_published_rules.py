@@ -8,6 +8,7 @@ from terek.networks.srm import Convolution, Dense, Neuron, Pool, SrmNetwork
 
 torch = pytest.importorskip("torch")
 
+from terek.gradient.neuron import delayed  # noqa: E402
 from terek_models.slayer import srm_gradients as rules  # noqa: E402
 from terek_models.slayer.layers import parse_layers  # noqa: E402
 from terek_models.slayer.published_problem import sparse_spikes  # noqa: E402
@@ -96,9 +97,9 @@ def test_spikes_and_gradients_follow_the_paper(step, loss):
 def test_a_delay_shifts_spikes_by_whole_steps_and_learns_from_their_slope():
     spikes = torch.tensor([0.0, 1, 0, 0, 0, 1]).reshape(6, 1, 1).requires_grad_()
     delays = torch.tensor([14.9], requires_grad=True)
-    delayed = rules.Delay.apply(spikes, delays, 5.0)
-    assert delayed.ravel().tolist() == [0, 0, 0, 1, 0, 0]
-    delayed.backward(torch.tensor([1.0, 2, 4, 8, 32, 64]).reshape(6, 1, 1))
+    later = delayed(spikes, delays, 5.0)
+    assert later.ravel().tolist() == [0, 0, 0, 1, 0, 0]
+    later.backward(torch.tensor([1.0, 2, 4, 8, 32, 64]).reshape(6, 1, 1))
     assert spikes.grad.ravel().tolist() == [4, 8, 32, 64, 0, 0]
     assert delays.grad.item() == -(8 - 32)
 

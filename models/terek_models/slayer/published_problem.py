@@ -14,6 +14,7 @@ from terek.codes import SpikeCode, named_code
 from terek.data import Dataset, Shape
 from terek.encoder import Encoder, Feature, FeatureEncoder, Number, fit_features
 from terek.event_encoder import EventEncoder
+from terek.gradient.inputs import on_one_scale
 from terek.networks.srm import Neuron
 from terek.tasks import Classification, feature_columns, find_task, labelled_rows
 from terek_models.slayer.layers import Layer, input_text, parse_layers
@@ -152,7 +153,7 @@ def _table_encoder(
     settings.refuse(("crop", "pool", "merge_polarities"), "tables and images")
     shapes = training.shape, asked[0].input_shape if asked else None
     image = next((s for s in shapes if s and math.prod(s) == len(columns) > s[0]), None)
-    features = _pixels(training, columns) if image else fit_features(training, columns)
+    features = on_one_scale(training, columns) if image else fit_features(training, columns)
     if asked and asked[0].inputs == len(columns) > len(features):
         features += _silent(set(columns) - {str(feature) for feature in features})
     # Neurons have no bias, so a table's low values need inputs of their own.
@@ -172,19 +173,6 @@ def _table_encoder(
         )
     encoder = FeatureEncoder(features, code)
     return encoder, image if image and code.bins == 1 else (encoder.channels, 1, 1)
-
-
-def _pixels(training: Dataset, columns: Sequence[str]) -> tuple[Feature, ...]:
-    """Every column, even a blank one, on one scale."""
-    extremes = [
-        extreme.reduce(training.numbers(column))
-        for column in columns
-        for extreme in (np.fmin, np.fmax)
-    ]
-    low, high = float(np.fmin.reduce(extremes)), float(np.fmax.reduce(extremes))
-    if not low < high:
-        raise TerekError(f"All pixels of {training.name} are alike, so there is nothing to learn.")
-    return tuple(Number(column, (low, high), (0.0, 1.0), low) for column in columns)
 
 
 def _silent(columns: Iterable[str]) -> tuple[Feature, ...]:

@@ -1,4 +1,4 @@
-"""SLAYER's rules for passing errors back through spikes, delays and the loss.
+"""SLAYER's rules for passing errors back through spikes and the loss.
 
 Tensors are [steps, samples, neurons], and a spike is 1. The paper's spikes have the height
 1 / step, so its gradients with respect to spikes are these times the step.
@@ -78,33 +78,6 @@ class Spike(torch.autograd.Function):
         (potentials,), neuron = ctx.saved_tensors, ctx.neuron
         deltas = spike_density(potentials, neuron.threshold).mul_(errors).mul_(neuron.step)
         return correlate(neuron.response, deltas), None
-
-
-class Delay(torch.autograd.Function):
-    """Shift each neuron's spikes by the whole steps in its delay, which is in milliseconds."""
-
-    @staticmethod
-    def forward(ctx: Any, spikes: Tensor, delays: Tensor, step: float) -> Tensor:
-        shifts = whole_steps(delays, step)
-        delayed = _shifted(spikes, shifts)
-        ctx.save_for_backward(delayed, shifts)
-        return delayed
-
-    @staticmethod
-    def backward(ctx: Any, errors: Tensor) -> tuple[Tensor, Tensor, None]:
-        delayed, shifts = ctx.saved_tensors
-        changes = delayed.diff(dim=0, prepend=torch.zeros_like(delayed[:1]))
-        return _shifted(errors, -shifts), -(errors * changes).sum(dim=(0, 1)), None
-
-
-def whole_steps(delays: Tensor, step: float) -> Tensor:
-    return (delays / step).floor().long()
-
-
-def _shifted(signals: Tensor, shifts: Tensor) -> Tensor:
-    source = torch.arange(len(signals), device=signals.device)[:, None, None] - shifts
-    within = source.clamp(0, len(signals) - 1)
-    return signals.gather(0, within.expand_as(signals)) * (within == source)
 
 
 def count_errors(neuron: Neuron, spikes: Tensor, counts: Tensor, interval: slice) -> Tensor:

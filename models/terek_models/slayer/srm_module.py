@@ -9,9 +9,10 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
+from terek.gradient.neuron import delayed, whole_steps
 from terek.networks.srm import Convolution, Dense, Neuron, Pool, SrmNetwork, Synapses
 from terek_models.slayer.layers import Layer
-from terek_models.slayer.srm_gradients import Delay, Spike, respond, whole_steps
+from terek_models.slayer.srm_gradients import Spike, respond
 
 SparseSpikes = Any
 """A SciPy CSR array with a row for each step of each sample, and a column an input."""
@@ -41,7 +42,7 @@ class SrmLayer(nn.Module):
         drive = self._weigh(spikes).reshape(steps, -1, self.layer.neurons)
         fired: Tensor = Spike.apply(drive, self.neuron)  # type: ignore[no-untyped-call]
         if self.delays.requires_grad:
-            fired = Delay.apply(fired, self.delays, self.neuron.step)  # type: ignore[no-untyped-call]
+            fired = delayed(fired, self.delays, self.neuron.step)
         return fired
 
     def limit_potentials(self, spikes: Tensor | SparseSpikes, steps: int) -> None:

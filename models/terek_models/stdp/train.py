@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from terek.arrays import Floats, Integers
 from terek.compiler.fitting.stdp_circuit import most_features
 from terek.encoder import Feature, FeatureEncoder, Number, fit_features, read_features
+from terek.gradient.inputs import on_one_scale
 from terek.member import Member, Populations, SpikeTotals
 from terek.model import Data, Model
 from terek.networks.diehl_cook import DiehlCook, check_size
@@ -124,7 +125,7 @@ def from_stdp_weights(
             f"{problem.rows.name} has {inputs} feature columns, so the weights must have the shape "
             f"[{inputs}, neurons], not {list(matrix.shape)}."
         )
-    features, neurons = problem.on_one_scale(), matrix.shape[1]
+    features, neurons = on_one_scale(problem.training, problem.columns), matrix.shape[1]
     network = replace(untrained(inputs, neurons, rng), weights=matrix)
     if thetas is None:
         scaled = matrix * (WEIGHT_SUM / np.maximum(matrix.sum(axis=0), 1e-30))

@@ -1,4 +1,4 @@
-"""Choose the rows to hold out."""
+"""Choose rows: to hold out, or to stand for all."""
 
 import math
 
@@ -41,6 +41,11 @@ def choose_test_rows(
     is_test = np.zeros(count, dtype=np.bool_)
     is_test[test_rows] = True
     return is_test
+
+
+def spread(count: int, most: int) -> NDArray[np.int64]:
+    """At most `most` of `count` positions, evenly spaced."""
+    return np.linspace(0, count - 1, min(most, count)).astype(np.int64)
 
 
 def _class_codes(classes: NDArray[np.object_]) -> NDArray[np.intp]:

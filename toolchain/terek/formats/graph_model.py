@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from terek.data import Dataset
+from terek.data.split import spread
 from terek.foreign_encoders import InputUnits
 from terek.formats.options import ImportOptions
 from terek.formats.wrapping import Stated, wrap
@@ -60,7 +61,7 @@ def model_of_graph(
 
 def spread_rows(rows: Dataset, most: int) -> Dataset:
     """At most that many rows, from all over the data."""
-    return rows.take(np.unique(np.linspace(0, len(rows) - 1, most).astype(int)))
+    return rows.take(spread(len(rows), most))
 
 
 def _with_best_encoder(

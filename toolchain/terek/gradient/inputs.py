@@ -14,7 +14,16 @@ import numpy as np
 from terek.arrays import Floats, Inputs, Integers
 from terek.codes import RampCode
 from terek.data import Dataset, Shape
-from terek.encoder import Encoder, FeatureEncoder, Patch, fit_features, most_telling, read_features
+from terek.data.split import spread
+from terek.encoder import (
+    Encoder,
+    FeatureEncoder,
+    Number,
+    Patch,
+    fit_features,
+    most_telling,
+    read_features,
+)
 from terek.event_encoder import EventEncoder
 from terek.gradient.wiring import pooled
 from terek.tasks import Classification, Task
@@ -61,6 +70,15 @@ def image_shape(rows: Dataset, columns: Sequence[str]) -> Shape | None:
     pixels -= pixels.mean(axis=0)
     likeness = min((pixels * np.roll(pixels, 1, axis)).sum() for axis in (2, 3))
     return (1, side, side) if likeness > _LEAST_LIKENESS * (pixels**2).sum() else None
+
+
+def on_one_scale(rows: Dataset, columns: Sequence[str]) -> tuple[Number, ...]:
+    """Every column, even a blank one, as a pixel: from the least value of all to the greatest."""
+    ends = [(np.fmin.reduce(own), np.fmax.reduce(own)) for own in map(rows.numbers, columns)]
+    low, high = float(np.fmin.reduce(ends, None)), float(np.fmax.reduce(ends, None))
+    if not low < high:
+        raise TerekError(f"No pixel of {rows.name} varies, so there is nothing to learn.")
+    return tuple(Number(column, (low, high), (0.0, 1.0), low) for column in columns)
 
 
 def for_images(
@@ -169,7 +187,7 @@ def for_tables(
 
 def _some_pixels(rows: Dataset, columns: Sequence[str], shape: Shape) -> Floats:
     count = min(len(rows), max(_MEASURED_CELLS // len(columns), 64))
-    some = rows.take(np.linspace(0, len(rows) - 1, count).astype(int))
+    some = rows.take(spread(len(rows), count))
     pixels = np.column_stack([some.numbers(column) for column in columns])
     return np.nan_to_num(pixels).reshape(count, *shape)
 

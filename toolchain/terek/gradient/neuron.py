@@ -17,9 +17,13 @@ def integrate_and_fire(drive: Tensor, thresholds: Tensor, min_charge: int) -> Te
     return cast(Tensor, _IntegrateAndFire.apply(drive, thresholds, min_charge))  # type: ignore[no-untyped-call]
 
 
-def delayed(fires: Tensor, delays: Tensor) -> Tensor:
-    """Each neuron's fires, later by the whole part of its delay."""
-    return cast(Tensor, _Delay.apply(fires, delays))  # type: ignore[no-untyped-call]
+def delayed(fires: Tensor, delays: Tensor, step: float = 1) -> Tensor:
+    """Each neuron's fires, later by the whole steps in its delay."""
+    return cast(Tensor, _Delay.apply(fires, delays, step))  # type: ignore[no-untyped-call]
+
+
+def whole_steps(delays: Tensor, step: float) -> Tensor:
+    return (delays / step).floor().long()
 
 
 def rounded(values: Tensor) -> Tensor:
@@ -55,17 +59,17 @@ class _IntegrateAndFire(torch.autograd.Function):
 
 class _Delay(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, fires: Tensor, delays: Tensor) -> Tensor:
-        shifts = delays.long()
+    def forward(ctx: Any, fires: Tensor, delays: Tensor, step: float) -> Tensor:
+        shifts = whole_steps(delays, step)
         later = _shifted(fires, shifts)
         ctx.save_for_backward(later, shifts)
         return later
 
     @staticmethod
-    def backward(ctx: Any, by_later: Tensor) -> tuple[Tensor, Tensor]:
+    def backward(ctx: Any, by_later: Tensor) -> tuple[Tensor, Tensor, None]:
         later, shifts = ctx.saved_tensors
         slope = later.diff(dim=0, prepend=torch.zeros_like(later[:1]))
-        return _shifted(by_later, -shifts), -(by_later * slope).sum(dim=(0, 1))
+        return _shifted(by_later, -shifts), -(by_later * slope).sum(dim=(0, 1)), None
 
 
 def _shifted(signal: Tensor, shifts: Tensor) -> Tensor:

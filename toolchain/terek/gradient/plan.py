@@ -30,10 +30,6 @@ _EPOCHS = 60
 _LEAST_UPDATES, _MOST_UPDATES = 1000, 15_000
 
 
-class NoRoomError(TerekError):
-    """The members' layers alone exceed the device."""
-
-
 @dataclass(frozen=True, eq=False)
 class Plan:
     inputs: InputLayer
@@ -106,7 +102,7 @@ def plan(
     coarsest = pooled(shape, pool or max(shape)) if shape else (1, 1, 1)
     if room(coarsest) < _LEAST_INPUTS:
         each = outputs.neurons + (1 if hidden is None else neurons_in(layers, coarsest))
-        raise NoRoomError(
+        raise TerekError(
             f"{members} × {each} neurons and {_LEAST_INPUTS} inputs or more do not fit in the "
             f"{budget.neurons} neurons that {target.name} has for members. "
             "Use fewer members or smaller layers, or pool more."

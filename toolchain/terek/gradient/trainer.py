@@ -10,9 +10,9 @@ import torch
 from terek.arrays import Integers
 from terek.gradient.losses import LOSSES
 from terek.gradient.network import ChipNetwork
-from terek.gradient.plan import NoRoomError, Plan
+from terek.gradient.plan import Plan
 from terek.member import Member
-from terek_sim import record_fires
+from terek_sim import TerekError, record_fires
 
 Progress = Callable[[int, int, str], None]
 """Takes the epochs done, their total and a remark."""
@@ -100,7 +100,7 @@ class _Trainer:
         network, budget = self.network, self.plan.budget
         while (spare := budget.spare_synapses(network.netlist()) or 0) < 0:
             if not network.kept_synapses:
-                raise NoRoomError(
+                raise TerekError(
                     f"Without any learned weight, these layers still need {-spare} synapses more "
                     f"than {budget.target.name} has. Use fewer members or smaller layers."
                 )

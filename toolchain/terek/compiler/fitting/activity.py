@@ -6,6 +6,7 @@ import numpy as np
 
 from terek.arrays import Floats, Integers
 from terek.data import Dataset
+from terek.data.split import spread
 from terek.member import Member
 from terek.model import Model
 from terek_sim import Netlist, count_fires
@@ -14,14 +15,9 @@ _SAMPLES = 256
 _LONGEST_PATH = 32
 
 
-def spread(rows: Integers, most: int) -> Integers:
-    """At most that many of the rows, evenly spaced."""
-    return np.take(rows, np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int))
-
-
 def mean_fires(member: Member, rows: Dataset) -> Floats:
     """For each neuron, in one run."""
-    inputs = member.encoder.encode(rows.take(spread(np.arange(len(rows)), _SAMPLES)))
+    inputs = member.encoder.encode(rows.take(spread(len(rows), _SAMPLES)))
     everyone = np.arange(member.netlist.neuron_count, dtype=np.int32)
     watched = replace(member.netlist, outputs=everyone)
     return np.asarray(count_fires(watched, member.fed(inputs), member.counted.stop).mean(axis=0))

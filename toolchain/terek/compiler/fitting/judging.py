@@ -9,9 +9,10 @@ import numpy as np
 
 from terek.arrays import Floats, Integers
 from terek.compile_report import Stage
-from terek.compiler.fitting.activity import silent_layer, spread
+from terek.compiler.fitting.activity import silent_layer
 from terek.compiler.stages import lower
 from terek.data import Dataset
+from terek.data.split import spread
 from terek.model import Model
 from terek.readout.method import DECODERS
 from terek.tasks import score_of
@@ -54,7 +55,7 @@ class Judge:
         self.judged = np.concatenate(self.folds)
         is_unfitted = source.class_count and not all(m.populations.totals for m in source.members)
         self.source = self._decodable(source, np.arange(len(rows))) if is_unfitted else source
-        self.scored = np.union1d(self.judged, spread(np.arange(len(rows)), _MOST_JUDGED))
+        self.scored = np.union1d(self.judged, spread(len(rows), _MOST_JUDGED))
         predictions = self.source.predict(rows.take(self.scored))
         if predictions.silent.all():
             raise TerekError(
@@ -103,7 +104,7 @@ class Judge:
         if not model.class_count or not DECODERS[model.readout.decoder].is_fitted:
             return model
         one_of_each_class = rows[np.unique(self.truth[rows], return_index=True)[1]]
-        some = np.union1d(spread(rows, _MOST_JUDGED), one_of_each_class)
+        some = np.union1d(rows[spread(len(rows), _MOST_JUDGED)], one_of_each_class)
         return model.with_decoders_fitted(self.rows.take(some))
 
     def _size(self, model: Model) -> tuple[int, int]:
