@@ -180,3 +180,16 @@ def test_members_may_list_their_classes_in_different_orders(decoder):
     joined = terek.Model.join([first, second]).with_readout(weights=[0, 0, 0, 1, 1, 1])
     expected = second.predict(data).probabilities[:, [2, 0, 1]]
     assert joined.predict(data).probabilities == pytest.approx(expected)
+
+
+def test_auto_names_a_class_that_the_data_lacks():
+    rows = random_rows(0, 20).assign(label=["class 0", "class 2"] * 10)
+    with pytest.raises(terek.TerekError, match="no training row of class 'class 1'"):
+        terek.compile(random_ensemble(0), data=rows, decoder="auto")
+
+
+def test_the_report_says_whether_its_costs_come_from_data():
+    images = (
+        terek.compile(random_ensemble(0), data=d, optimise=False) for d in (None, random_rows(0))
+    )
+    assert [image.report.samples_are_made_up for image in images] == [True, False]

@@ -64,3 +64,11 @@ def test_labels_given_apart_need_no_name():
     model, rows = random_ensemble(0), random_rows(0, 20)
     labels = pd.Series(model.predict(rows).values, name="answer")
     assert terek.evaluate(model, terek.Dataset.of(rows, labels)).scores == {"accuracy": 1}
+
+
+def test_a_gap_is_no_class():
+    assert Classification("label", ("a", "b")).truth(with_labels(["a", None, "b"])).tolist() == [
+        0,
+        -1,
+        1,
+    ]

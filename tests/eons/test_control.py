@@ -74,6 +74,7 @@ def test_a_fault_ends_the_episode_with_an_error():
     [
         ("Pendulum-v1", {}, "Box observations and Box actions"),
         ("Nothing-v0", {}, "Cannot make the environment 'Nothing-v0'"),
+        ("CartPole-v1", {"label": "x"}, "An environment has no columns"),
         ("CartPole-v1", {"encoder": "ramp"}, "control keeps their state"),
     ],
 )

@@ -51,5 +51,7 @@ class CompileReport:
     """The share of rows on which a rounded read-out agrees with the unrounded one."""
     checked_samples: int = 0
     """How many samples the image ran on the cycle-exact device, to the model's answers."""
+    samples_are_made_up: bool = False
+    """Whether those samples, and so the costs, come from no data."""
     cross_validated_score: float | None = None
     """The score of a read-out that was chosen automatically."""

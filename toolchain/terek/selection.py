@@ -14,6 +14,7 @@ from terek.readout.decoders import class_totals
 from terek.readout.integer import is_linear
 from terek.readout.method import DECODERS, Readout, window_choices
 from terek.tasks import UNKNOWN_CLASS, Classification
+from terek_sim import TerekError
 
 FOLDS = 5
 
@@ -37,6 +38,11 @@ def choose_readout(
         return model, None  # values have one read-out
     truth = model.task.truth(data)
     rank = _rank_within_class(truth)
+    if missing := set(range(len(model.task.classes))) - set(truth.tolist()):
+        raise TerekError(
+            f"{data.name} has no training row of class {model.task.classes[min(missing)]!r}; "
+            "--decoder auto needs every class."
+        )
     kept = (truth != UNKNOWN_CLASS) & (rank < _MOST_ROWS_A_CLASS)
     truth, rank = truth[kept], rank[kept]
     batches = [

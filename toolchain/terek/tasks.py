@@ -28,7 +28,7 @@ class Classification:
     classes: tuple[str, ...]
 
     def truth(self, data: Dataset) -> Integers:
-        """Each row's class number, or UNKNOWN_CLASS for a name that the model never saw."""
+        """Each row's class number, or UNKNOWN_CLASS for a gap or a name that it never saw."""
         numbers = {fold(name): number for number, name in enumerate(self.classes)}
         rows, names = pd.factorize(data.texts(self.label))
         found = np.array([numbers.get(fold(name), UNKNOWN_CLASS) for name in names], int)
@@ -37,7 +37,7 @@ class Classification:
                 f"Column {self.label!r} of {data.name} holds {_some(list(names))}, "
                 f"but the model's classes are {_some(list(self.classes))}."
             )
-        return np.asarray(found[rows])
+        return np.asarray(np.append(found, UNKNOWN_CLASS)[rows])  # a gap has the row code -1
 
     def scores(self, answers: Integers | Floats, truth: Integers | Floats) -> dict[str, float]:
         """Figures of merit by name. The first is *the* score, and higher is better."""

@@ -55,6 +55,8 @@ def image_facts(image: Image) -> Iterator[Fact]:
         yield "rounding", f"agrees with the unrounded read-out on {report.agreement:.1%} of rows"
     if target.board and (cost := report.costs.get(image.aggregate)):
         yield from _speed(cost, target.board)
+        if report.samples_are_made_up:
+            yield "", "on made-up samples; 'terek eval' gives the figures for your data"
     checker = "cycle-exact device" if target.board else "fast engine"
     yield (
         "checked",

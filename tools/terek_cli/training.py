@@ -55,10 +55,12 @@ def eons(data: str, output: Path, test_size: float | None, as_json: bool, **chos
 
     options.check_output(output, data)
     rows = None if data.startswith(environments.PREFIX) else load_split(data, test_size, chosen)
+    if rows is None and test_size is not None:
+        raise click.UsageError("An environment has no rows to hold out; leave out --test-size.")
     with show.progress_bar("Generation") as update:
         model = train_eons(
             rows or data,
-            checkpoint=output,
+            checkpoint=None if output.exists() and not output.is_file() else output,
             progress=lambda at: update(at.generation, at.generations, f"best {at.best_score:.4g}"),
             **options.given(chosen),
         )

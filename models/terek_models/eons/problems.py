@@ -40,6 +40,10 @@ def pose(
     data: Data, settings: Settings, label: str | None, kind: str | None, ignore: Sequence[str]
 ) -> Problem:
     if isinstance(data, str) and data.startswith(environments.PREFIX):
+        if label or kind or ignore:
+            raise TerekError(
+                "An environment has no columns; leave out --label, --ignore and --task."
+            )
         return _pose_control(Environment.named(data.removeprefix(environments.PREFIX)), settings)
     return _pose_table(as_dataset(data), settings, label, kind, ignore)
 
@@ -66,6 +70,11 @@ def _pose_control(environment: Environment, settings: Settings) -> Problem:
 def _pose_table(
     given: Dataset, settings: Settings, label: str | None, kind: str | None, ignore: Sequence[str]
 ) -> Problem:
+    if given.recordings is not None:
+        raise TerekError(
+            f"EONS learns from tables, and {given.name} holds event recordings. "
+            "Use 'terek train slayer'."
+        )
     task = find_task(given.training_part(), label, kind)
     rows = labelled_rows(given, task)
     training = rows.training_part()

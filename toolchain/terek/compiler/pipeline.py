@@ -143,7 +143,11 @@ def _best_image(
     costs = {place: cost for place, image in images.items() if (cost := _verify(image, trials))}
     place, reason = _choose_place(aggregate, obstacle, costs)
     report = replace(
-        images[place].report, reason=reason, costs=costs, checked_samples=len(trials[0])
+        images[place].report,
+        reason=reason,
+        costs=costs,
+        checked_samples=len(trials[0]),
+        samples_are_made_up=rows is None,
     )
     return replace(images[place], report=report)
 
