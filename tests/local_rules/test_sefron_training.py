@@ -1,12 +1,14 @@
 """Training MC-SEFRON, its circuit, and its explanations."""
 
 import json
+import re
 import shlex
 import subprocess
 import sys
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
@@ -144,6 +146,17 @@ def test_the_feature_that_decides_ranks_first():
     assert explanation.ranking[0] == 2
     lead = explanation.functions[2, :, 1] - explanation.functions[2, :, 0]
     assert lead[:24].max() < 0 < lead[40:].min()
+
+
+def test_noise_in_the_layout_leaves_a_picture_as_it_is(device, tmp_path):
+    explanation = explain(device)
+    for name, noise in (("p.svg", 0), ("q.svg", 1e-13)):
+        with mpl.rc_context({"figure.constrained_layout.w_pad": 0.04 + noise}):
+            explanation.save_plot(tmp_path / name, features=2)
+    svg = (tmp_path / "p.svg").read_text()
+    assert svg == (tmp_path / "q.svg").read_text()
+    defined = re.findall(r'<clipPath id="(\w+)"', svg)
+    assert sorted(defined) == sorted(set(re.findall(r"url\(#(\w+)\)", svg))) != []
 
 
 def test_explain_keeps_names_as_text(tmp_path, monkeypatch):

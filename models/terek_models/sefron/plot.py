@@ -1,7 +1,9 @@
 """An explanation as a picture: the feature strength functions, and one row's evidence."""
 
 import io
+import re
 import warnings
+import zlib
 from collections.abc import Sequence
 from math import ceil
 from pathlib import Path
@@ -48,7 +50,15 @@ def save_plot(explanation: Explanation, path: str | Path, features: int) -> None
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = _figure(explanation, explanation.ranking[:features].tolist())
         figure.savefig(content, format=suffix[1:], dpi=110, metadata=_NO_DATES[suffix])
-    write_atomically(path, content.getvalue())
+    picture = content.getvalue()
+    write_atomically(path, _with_steady_ids(picture) if suffix == ".svg" else picture)
+
+
+def _with_steady_ids(svg: bytes) -> bytes:
+    """Name clip paths by their text. matplotlib hashes floats whose last bits vary between runs."""
+    for name, shape in re.findall(rb'<clipPath id="(\w+)">(.*?)</clipPath>', svg, re.S):
+        svg = svg.replace(name, b"clip%08x" % zlib.crc32(shape))
+    return svg
 
 
 def _figure(explanation: Explanation, shown: Sequence[int]) -> Figure:
