@@ -16,6 +16,7 @@ from terek.gradient.inputs import image_shape, on_one_scale
 from terek.member import Member
 from terek.model import Data, Model, as_dataset
 from terek.provenance import Training
+from terek.ranges import MAX_MEMBERS, check_range
 from terek.readout.method import Readout
 from terek.tasks import Classification, feature_columns, find_task, labelled_rows
 from terek_sim import Target, TerekError, look_up
@@ -24,7 +25,6 @@ from terek_sim.target import TARGETS
 Progress = Callable[[int, int, str], None]
 """Called with the work done, all the work, and a remark."""
 
-MAX_MEMBERS = 10
 MAX_BYTES = MAX_FILE_BYTES * 2 // 3  # a file spends four bytes on three, and holds other things
 
 
@@ -85,11 +85,6 @@ class Problem:
 def device_named(name: str) -> Target | None:
     """The target, or None for the published network on the host."""
     return look_up("target", name, {**TARGETS, "none": None})
-
-
-def check_range(name: str, value: float, least: float, most: float) -> None:
-    if not least <= value <= most:
-        raise TerekError(f"{name} must be from {least} to {most}, not {value}.")
 
 
 def check_bytes(size: int, advice: str) -> None:

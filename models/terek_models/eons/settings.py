@@ -1,11 +1,11 @@
 """Everything that decides the course of an evolution, apart from the data."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
+from terek.ranges import MAX_MEMBERS, check_ranges
 from terek_sim import TerekError, look_up
 
 STRATEGIES = ("single", "posthoc", "coevolve")
-MAX_MEMBERS = 10
 
 _RANGES = {
     "members": (1, MAX_MEMBERS),
@@ -58,12 +58,7 @@ class Settings:
     """In control, the start states that every group is tried on in one generation."""
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value = getattr(self, field.name)
-            least, most = _RANGES.get(field.name, (None, None))
-            if least is not None and value is not None and not least <= value <= most:
-                name = field.name.replace("_", " ").capitalize()
-                raise TerekError(f"{name} must be from {least} to {most}, not {value}.")
+        check_ranges(self, _RANGES)
         look_up("strategy", self.chosen_strategy, dict.fromkeys(STRATEGIES))
         if (self.chosen_strategy == "single") != (self.members == 1):
             needs = "1 member" if self.members > 1 else "--members 2 or more"

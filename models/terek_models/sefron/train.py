@@ -13,12 +13,12 @@ from terek.member import Member, Populations
 from terek.model import Data, Model
 from terek.networks.sefron import CLASSIFIERS, FIELDS, LAST_INPUT, STEPS, Sefron, spike_times
 from terek.networks.value_code import ValueCode
+from terek.ranges import check_range
 from terek.readout.method import Readout
 from terek_models.local_rules import (
     Problem,
     Progress,
     check_bytes,
-    check_range,
     device_named,
     member_generators,
 )

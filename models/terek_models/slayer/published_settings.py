@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from terek.codes import MAX_STEPS
+from terek.ranges import check_ranges
 from terek_sim import TerekError, look_up
 
 _LOSSES = dict.fromkeys(("count", "timing"))
@@ -43,10 +44,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         look_up("loss", self.loss, _LOSSES)
-        for name, (least, most) in _RANGES.items():
-            value = getattr(self, name)
-            if value is not None and not least <= value <= most:
-                raise TerekError(f"The setting {name} must be from {least} to {most}, not {value}.")
+        check_ranges(self, _RANGES)
 
     @classmethod
     def of(cls, chosen: dict[str, Any]) -> Self:

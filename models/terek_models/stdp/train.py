@@ -17,12 +17,12 @@ from terek.model import Data, Model
 from terek.networks.diehl_cook import DiehlCook, check_size
 from terek.networks.diehl_cook_kernel import REST, STEPS, THRESHOLD_WITHOUT_THETA
 from terek.networks.value_code import ValueCode
+from terek.ranges import check_range
 from terek.readout.method import Readout
 from terek_models.local_rules import (
     Problem,
     Progress,
     check_bytes,
-    check_range,
     device_named,
     member_generators,
 )

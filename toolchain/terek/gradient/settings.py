@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from terek_sim import TerekError, look_up
+from terek.ranges import MAX_MEMBERS, check_ranges
+from terek_sim import look_up
 
 LOSSES = ("softmax", "count", "timing")
-MAX_MEMBERS = 10
 
 # The plan checks the steps and the delay, whose ranges depend on the data and the target.
 _RANGES = {
@@ -32,10 +32,6 @@ class Settings:
     """The longest axonal delay that a hidden neuron may learn."""
 
     def __post_init__(self) -> None:
-        for field, (least, most) in _RANGES.items():
-            value = getattr(self, field)
-            if value is not None and not least <= value <= most:
-                name = field.replace("_", " ").capitalize()
-                raise TerekError(f"{name} must be from {least} to {most}, not {value}.")
+        check_ranges(self, _RANGES)
         if self.loss is not None:
             look_up("loss", self.loss, dict.fromkeys(LOSSES))

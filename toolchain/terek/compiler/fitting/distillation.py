@@ -12,9 +12,10 @@ from terek.data import Dataset
 from terek.extras import require
 from terek.gradient.outputs import VALUE_SIGNS, right_answers
 from terek.gradient.plan import plan
-from terek.gradient.settings import MAX_MEMBERS, Settings
+from terek.gradient.settings import Settings
 from terek.member import Member
 from terek.model import Model
+from terek.ranges import MAX_MEMBERS
 from terek.readout.combiners import member_weights
 from terek.readout.method import member_values
 from terek.readout.scores import log_softmax
