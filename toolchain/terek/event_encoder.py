@@ -11,6 +11,7 @@ from numpy.random import Generator
 from terek.arrays import Fingerprints, Inputs, Integers
 from terek.codes import MAX_STEPS
 from terek.data import Dataset, Events, Recordings, Shape
+from terek.data.split import spread
 from terek_sim import MAX_INPUT, TerekError
 
 MAX_CELLS = 1 << 28
@@ -72,8 +73,7 @@ class EventEncoder:
     ) -> Self:
         """An encoder for this training data. By default, the steps span a typical recording."""
         recordings = _recordings(data)
-        count = min(len(recordings), _RECORDINGS_TO_MEASURE)
-        measured = recordings.take(np.linspace(0, len(recordings) - 1, count).astype(int))
+        measured = recordings.take(spread(len(recordings), _RECORDINGS_TO_MEASURE))
         spans = [(times.min(), times.max()) for times, *_ in measured if len(times)]
         if not spans:
             raise TerekError(f"The recordings of {data.name} hold no events.")

@@ -70,8 +70,6 @@ def _split_names(_: click.Context, __: click.Parameter, text: str | None) -> lis
     return None if text is None else [name.strip() for name in text.split(",")]
 
 
-_FOREIGN = ("encoder", "steps", "classes", "dt", "reset", "layer")
-
 foreign_but_steps = several(
     click.option("--encoder", metavar="NAME", help="For a foreign file: how data becomes input."),
     click.option("--classes", metavar="A,B,...", callback=_split_names, help="Its outputs' names."),
@@ -104,7 +102,9 @@ def load(file: str, **foreign: Any) -> "Model | Image":
 
 def take_foreign(options: dict[str, Any]) -> dict[str, Any]:
     """Remove the options that describe a foreign file, and return them."""
-    return {name: options.pop(name) for name in _FOREIGN if name in options}
+    from terek.formats import ONLY_FOR_FOREIGN
+
+    return {name: options.pop(name) for name in ONLY_FOR_FOREIGN if name in options}
 
 
 def output(name: str, *, required: bool = True) -> Callable[[F], F]:

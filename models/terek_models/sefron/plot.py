@@ -1,9 +1,7 @@
 """An explanation as a picture: the feature strength functions, and one row's evidence."""
 
 import io
-import re
 import warnings
-import zlib
 from collections.abc import Sequence
 from math import ceil
 from pathlib import Path
@@ -16,6 +14,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 
 from terek.atomic import write_atomically
+from terek.svg import with_steady_ids
 from terek_models.sefron.explanation import Evidence, Explanation
 from terek_sim import TerekError
 
@@ -51,14 +50,7 @@ def save_plot(explanation: Explanation, path: str | Path, features: int) -> None
         figure = _figure(explanation, explanation.ranking[:features].tolist())
         figure.savefig(content, format=suffix[1:], dpi=110, metadata=_NO_DATES[suffix])
     picture = content.getvalue()
-    write_atomically(path, _with_steady_ids(picture) if suffix == ".svg" else picture)
-
-
-def _with_steady_ids(svg: bytes) -> bytes:
-    """Name clip paths by their text. matplotlib hashes floats whose last bits vary between runs."""
-    for name, shape in re.findall(rb'<clipPath id="(\w+)">(.*?)</clipPath>', svg, re.S):
-        svg = svg.replace(name, b"clip%08x" % zlib.crc32(shape))
-    return svg
+    write_atomically(path, with_steady_ids(picture) if suffix == ".svg" else picture)
 
 
 def _figure(explanation: Explanation, shown: Sequence[int]) -> Figure:

@@ -12,6 +12,7 @@ from terek.compiler.fitting import fit
 from terek.compiler.limits import DoesNotFitError
 from terek.compiler.stages import Lowered, lower, stages
 from terek.data import Dataset
+from terek.data.split import spread
 from terek.files import model_of
 from terek.foreign_encoders import MissingEncoder
 from terek.image import Image
@@ -176,8 +177,7 @@ def _ways_forward(model: Model, target: Target) -> str:
 def _check_inputs(model: Model, rows: Dataset | None) -> list[Inputs]:
     if rows is None:
         return [model.random_inputs(_CHECKED_SAMPLES)] * model.readout.trials
-    spread = np.unique(np.linspace(0, len(rows) - 1, _CHECKED_SAMPLES).astype(int))
-    return next(model.encode(rows.take(spread), model.readout.trials))
+    return next(model.encode(rows.take(spread(len(rows), _CHECKED_SAMPLES)), model.readout.trials))
 
 
 def _verify(image: Image, trials: Sequence[Inputs]) -> Cost | None:

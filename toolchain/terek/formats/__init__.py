@@ -12,7 +12,7 @@ from terek.image import Image
 from terek.model import Model, as_dataset
 from terek_sim import TerekError, look_up
 
-_ONLY_FOR_FOREIGN = ("encoder", "steps", "classes", "dt", "reset", "layer")
+ONLY_FOR_FOREIGN = ("encoder", "steps", "classes", "dt", "reset", "layer")
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _BEFORE_JSON = b"\xef\xbb\xbf \t\r\n"
 
@@ -47,7 +47,7 @@ def load(path: str | Path, **options: Any) -> Model | Image:
     given, start = ImportOptions(**options), _start(path)
     suffix = Path(path).suffix.lower()
     if start.startswith(files.MAGIC):
-        given.refuse(f"{path} is Terek's own file", *_ONLY_FOR_FOREIGN)
+        given.refuse(f"{path} is Terek's own file", *ONLY_FOR_FOREIGN)
         return files.read(path)
     if start.startswith(_HDF5):
         reader = "hdf5"

@@ -17,6 +17,7 @@ from terek.arrays import Fires, Floats
 from terek.encoder import FeatureEncoder
 from terek.member import START, Member, Populations
 from terek.report.roles import Role
+from terek.svg import with_steady_ids
 from terek_sim import Netlist
 
 MOST_SYNAPSES_DRAWN = 400
@@ -50,7 +51,10 @@ def _as_image(draw: Callable[P, Figure]) -> Callable[P, str]:
         with mpl.rc_context(_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
             draw(*arguments, **named).savefig(svg, format="svg", metadata={"Date": None})
-        return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+        return (
+            "data:image/svg+xml;base64,"
+            + base64.b64encode(with_steady_ids(svg.getvalue())).decode()
+        )
 
     return drawn
 
